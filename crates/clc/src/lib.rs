@@ -1,0 +1,1 @@
+//! Internal to Weft: the OpenCL C front end.

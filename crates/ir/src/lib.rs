@@ -1,0 +1,28 @@
+//! Internal to Weft: the one intermediate representation between all front and back ends.
+//!
+//! It is SSA with block parameters. Every value is a scalar: front ends split short vectors and
+//! structs into components, because every back end vectorises across work-items and would split
+//! them anyway. Pointers are 64-bit integers and memory is untyped; the address space sits on the
+//! access. Every operation is total, and [`eval`] is its definition, so all tiers agree to the bit.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+pub mod cfg;
+mod entity;
+pub mod eval;
+mod function;
+mod module;
+mod op;
+
+pub use builder::Builder;
+pub use entity::{Block, Entity, FuncId, GlobalId, Slot, Table, Value};
+pub use function::{Args, BlockData, Edge, Function, Inline, Loc, SlotData, Terminator, ValueData};
+pub use module::{
+    AccessQualifier, ArgInfo, ArgKind, Global, ImageKind, KernelInfo, Linkage, Module, Reloc,
+    RelocTarget,
+};
+pub use op::{
+    Access, Atomic, AtomicOp, BinOp, Cast, Cmp, HostCall, Op, Order, Query, Scope, Space, Type,
+    UnOp,
+};

@@ -1,0 +1,117 @@
+//! Modules: functions, variables, and what the host needs to know about kernels.
+
+use crate::{FuncId, Function, GlobalId, Space, Table};
+
+/// A translation unit or a linked program.
+///
+/// Once a program is linked no pass renumbers its variables: their memory belongs to the program,
+/// and every tier and variant finds it by [`GlobalId`].
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: Table<FuncId, Function>,
+    pub globals: Table<GlobalId, Global>,
+    /// The file names that [`crate::Loc`] refers to.
+    pub files: Vec<String>,
+}
+
+impl Module {
+    pub fn function_named(&self, name: &str) -> Option<FuncId> {
+        self.functions.iter().find(|(_, func)| func.name == name).map(|(id, _)| id)
+    }
+
+    /// The kernels that have a body, in the order of the source.
+    pub fn kernels(&self) -> impl Iterator<Item = (FuncId, &Function, &KernelInfo)> {
+        let defined = self.functions.iter().filter(|(_, func)| func.is_defined());
+        defined.filter_map(|(id, func)| Some((id, func, func.kernel.as_ref()?)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    External,
+    Internal,
+    /// Gives way to an external definition, and to any other weak one: C's plain `inline`.
+    Weak,
+}
+
+/// A variable outside private memory. One in the local space exists once for each work-group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    pub name: String,
+    pub linkage: Linkage,
+    pub space: Space,
+    pub size: u64,
+    pub align: u32,
+    /// The first bytes; the rest are zero. `None` declares a variable of another unit.
+    pub init: Option<Vec<u8>>,
+    pub relocs: Vec<Reloc>,
+}
+
+/// An address within an initialiser: eight bytes at `offset` become `target + addend`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reloc {
+    pub offset: u64,
+    pub target: RelocTarget,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocTarget {
+    Global(GlobalId),
+    Function(FuncId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelInfo {
+    pub args: Vec<ArgInfo>,
+    pub required_size: Option<[u32; 3]>,
+    /// The text of `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArgInfo {
+    pub name: String,
+    /// As `CL_KERNEL_ARG_TYPE_NAME` spells it.
+    pub type_name: String,
+    pub kind: ArgKind,
+    /// Qualifiers of what a pointer points to.
+    pub is_const: bool,
+    pub is_volatile: bool,
+    pub is_restrict: bool,
+}
+
+/// How the host passes an argument, and what the kernel's one parameter for it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgKind {
+    /// The value itself, of the parameter's type.
+    Scalar,
+    /// A vector, struct or union: the address of its bytes, which the kernel reads through the
+    /// constant space and never writes.
+    Bytes { size: u64, align: u32 },
+    /// A pointer into the global, constant or local space.
+    Pointer(Space),
+    /// The address of the image's descriptor, in the constant space.
+    Image(ImageKind, AccessQualifier),
+    /// The sampler's `CLK_*` bits, as an `I32`.
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageKind {
+    D1,
+    D1Buffer,
+    D1Array,
+    D2,
+    D2Array,
+    D2Depth,
+    D2ArrayDepth,
+    D3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessQualifier {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}

@@ -1,0 +1,1 @@
+//! Internal to Weft: the LLVM helper process and its client.

@@ -1,0 +1,1 @@
+//! Internal to Weft: executable memory and the object file loader.

@@ -1,0 +1,1 @@
+//! Internal to Weft: OpenCL objects and the command graph.

@@ -1,0 +1,1 @@
+//! Internal to Weft: the simple CPU form, compiled by Cranelift.
