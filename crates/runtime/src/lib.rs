@@ -1,1 +1,3 @@
 //! Internal to Weft: OpenCL objects and the command graph.
+
+pub mod device;
