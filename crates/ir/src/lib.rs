@@ -12,12 +12,16 @@ pub mod cfg;
 mod entity;
 pub mod eval;
 mod function;
+mod link;
 mod module;
 mod op;
+pub mod text;
+mod verify;
 
 pub use builder::Builder;
 pub use entity::{Block, Entity, FuncId, GlobalId, Slot, Table, Value};
 pub use function::{Args, BlockData, Edge, Function, Inline, Loc, SlotData, Terminator, ValueData};
+pub use link::{LinkError, link};
 pub use module::{
     AccessQualifier, ArgInfo, ArgKind, Global, ImageKind, KernelInfo, Linkage, Module, Reloc,
     RelocTarget,
@@ -26,3 +30,4 @@ pub use op::{
     Access, Atomic, AtomicOp, BinOp, Cast, Cmp, HostCall, Op, Order, Query, Scope, Space, Type,
     UnOp,
 };
+pub use verify::{VerifyError, verify, verify_function};
