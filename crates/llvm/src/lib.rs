@@ -1,8 +1,26 @@
 //! Internal to Weft: the LLVM helper process and its client.
+//!
+//! Nothing links LLVM. A [`Helper`] starts a program whose `main` calls [`serve`]; that process
+//! finds a libLLVM, loads it and compiles text to object files. LLVM's crashes, memory, exit-time
+//! destructors and C++ library so stay out of the application.
+
+mod api;
+mod client;
+mod compiler;
+mod connection;
+mod find;
+mod server;
+mod wire;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::time::Duration;
+
+pub use client::Helper;
+pub use server::serve;
+
+/// The first LLVM whose text form has opaque pointers by default.
+const OLDEST_LLVM: u32 = 15;
 
 /// The only argument with which the helper program is started. Its `main` then calls [`serve`].
 pub const SERVE_ARGUMENT: &str = "__llvm-helper";
@@ -53,6 +71,22 @@ pub struct Info {
     pub cpu: String,
 }
 
+/// What a helper process may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The wall-clock time for one job.
+    pub job: Duration,
+    /// How long it waits for the next job before it exits and gives its memory back.
+    pub idle: Duration,
+    pub memory_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { job: Duration::from_secs(300), idle: Duration::from_secs(5), memory_bytes: 6 << 30 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// No job can succeed. The text says what was tried.
@@ -61,36 +95,4 @@ pub enum Error {
     /// This job failed, and the next may not.
     #[error("{0}")]
     Failed(String),
-}
-
-/// The client. It starts its process on demand, and is `Send` and `Sync`.
-pub struct Helper {}
-
-impl Helper {
-    /// Does no work. `program` is the `weft` executable.
-    pub fn new(_program: PathBuf, _llvm: Choice) -> Self {
-        Self {}
-    }
-
-    /// Blocks until the job is done.
-    pub fn compile(&self, _job: &Job) -> Result<Vec<u8>, Error> {
-        Err(Error::Unavailable("not written yet".into()))
-    }
-
-    pub fn info(&self) -> Result<Info, Error> {
-        Err(Error::Unavailable("not written yet".into()))
-    }
-
-    /// The largest resident size that a helper process has reported, in bytes.
-    pub fn peak_memory(&self) -> u64 {
-        0
-    }
-
-    /// Makes the running jobs and all later ones fail at once. It never blocks.
-    pub fn abandon(&self) {}
-}
-
-/// Answers a [`Helper`] on standard input until it goes away.
-pub fn serve() -> ExitCode {
-    ExitCode::FAILURE
 }
