@@ -1,21 +1,26 @@
 //! Internal to Weft: executable memory and the object file loader.
+//!
+//! Code is written and relocated in a [`Draft`], which then becomes read-only [`Code`]. No page is
+//! ever writable and executable at once, and no system linker takes part.
 
-/// A relocatable ELF object in executable memory, which is freed on drop. It is `Send` and `Sync`.
-pub struct Object {}
+mod elf;
+pub mod libcalls;
+mod memory;
+pub mod relocate;
+
+pub use elf::Object;
+pub use memory::{Code, Draft};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("bad object file: {0}")]
     BadObject(String),
+    #[error("the code needs the unknown symbol `{0}`")]
+    UnknownSymbol(String),
+    #[error("cannot get executable memory: {0}")]
+    Memory(String),
 }
 
-impl Object {
-    pub fn load(_bytes: &[u8]) -> Result<Self, Error> {
-        Err(Error::BadObject("not written yet".into()))
-    }
-
-    /// The address of a global symbol, valid while `self` lives.
-    pub fn symbol(&self, _name: &str) -> Option<*const u8> {
-        None
-    }
+fn bad(reason: impl ToString) -> Error {
+    Error::BadObject(reason.to_string())
 }
