@@ -111,9 +111,9 @@ FITS = {
     "sin_turn": in_square(lambda x: mp.sinpi(2 * x) / x, lambda x: x, HALF, (6, 0)),
     "cos_turn": in_square(lambda x: (mp.cospi(2 * x) - 1) / x**2, lambda x: x**2, HALF, (6, 0)),
     "asin": odd(mp.asin, HALF, (5, 12)),
-    "atan": odd(mp.atan, mpf(1), (7, 19)),
+    "atan": odd(mp.atan, mpf(1), (8, 19)),
     # erf(x) = x P(x^2) / Q(x^2)
-    "erf": relative(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), 14.5, (6, 0), (5, 0)),
+    "erf": relative(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), 14.5, (6, 0), (6, 0)),
     # erfc(x) = exp(-x P(x) / Q(x)), to an error that is small beside erf(x)
     "erf_exponent": Fit(
         lambda x: -mp.log(mp.erfc(x)) / x,

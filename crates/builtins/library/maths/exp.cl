@@ -49,7 +49,7 @@ double __weft_exp_f64(double x) {
     p_even = fma(p_even, rr, 0x1.555555555086ep-5);
     p = fma(fma(p_even, r, p), r, 0x1.000000000000ap-1);
     //> error 0.095 * 2^-53
-    return SCALE_F64(fma(p, r * r, r) + 1.0, t, s);
+    return SCALE_F64(fma(fma(p, r, 1.0), r, 1.0), t, s);
 }
 
 //@ __weft_exp2_f32

@@ -62,13 +62,14 @@ double __weft_acospi_f64(double x) { return arccosine_f64(x, M_1_PI, 0.5); }
 static float folded_atan_f32(float t, bool steep, float unit, float right) {
     float z = t * t;
     //< p = atan_f32(z)
-    float p = fma(-0x1.3c25e4p-8f, z, 0x1.955316p-6f);
-    p = fma(p, z, -0x1.ed3c9p-5f);
-    p = fma(p, z, 0x1.98534p-4f);
-    p = fma(p, z, -0x1.1f91acp-3f);
-    p = fma(p, z, 0x1.991282p-3f);
-    p = fma(p, z, -0x1.5552dep-2f);
-    //> error 1.9 * 2^-24
+    float p = fma(0x1.7e9748p-9f, z, -0x1.0c11acp-6f);
+    p = fma(p, z, 0x1.61eaf2p-5f);
+    p = fma(p, z, -0x1.354fcep-4f);
+    p = fma(p, z, 0x1.b4de7p-4f);
+    p = fma(p, z, -0x1.230a92p-3f);
+    p = fma(p, z, 0x1.9978ecp-3f);
+    p = fma(p, z, -0x1.5554dcp-2f);
+    //> error 0.33 * 2^-24
     float angle = fma(t * z, p, t) * unit;
     return steep ? right - angle : angle;
 }
@@ -78,9 +79,9 @@ static float arctangent_f32(float x, float unit, float right) {
 }
 static float direction_f32(float y, float x, float unit, float right) {
     float ax = fabs(x), ay = fabs(y), t = (ax < ay ? ax : ay) / (ay > ax ? ay : ax);
+    float angle = folded_atan_f32(t, ax < ay, unit, right);
     // Two zeros or two infinities have no quotient.
-    float diagonal = ax == 0.0f ? 0.0f : 1.0f;
-    float angle = folded_atan_f32(ax == ay ? diagonal : t, ax < ay, unit, right);
+    angle = ax != ay ? angle : ax == 0.0f ? 0.0f : 0.5f * right;
     return copysign(as_int(x) < 0 ? 2.0f * right - angle : angle, y);
 }
 float __weft_atan_f32(float x) { return arctangent_f32(x, 1.0f, M_PI_2_F); }
@@ -120,8 +121,8 @@ static double arctangent_f64(double x, double unit, double right) {
 }
 static double direction_f64(double y, double x, double unit, double right) {
     double ax = fabs(x), ay = fabs(y), t = (ax < ay ? ax : ay) / (ay > ax ? ay : ax);
-    double diagonal = ax == 0.0 ? 0.0 : 1.0;
-    double angle = folded_atan_f64(ax == ay ? diagonal : t, ax < ay, unit, right);
+    double angle = folded_atan_f64(t, ax < ay, unit, right);
+    angle = ax != ay ? angle : ax == 0.0 ? 0.0 : 0.5 * right;
     return copysign(as_long(x) < 0 ? 2.0 * right - angle : angle, y);
 }
 double __weft_atan_f64(double x) { return arctangent_f64(x, 1.0, M_PI_2); }
