@@ -8,11 +8,17 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use weftcl_builtins::Features;
 use weftcl_ir::{FuncId, Module};
 
 /// One OpenCL device. Making one must be cheap and start no threads.
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
+
+    /// What its kernels may use.
+    fn features(&self) -> Features {
+        Features::all()
+    }
 
     /// Memory of unspecified contents, aligned to [`MEMORY_ALIGN`]. `size` is not zero.
     fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError>;

@@ -1,3 +1,44 @@
-//! Internal to Weft: OpenCL objects and the command graph.
+//! Internal to Weft: OpenCL's objects, and the graph of commands that runs over them.
+//!
+//! It knows nothing of C handles, which are `weftcl-icd`'s, or of any one device: see [`device`].
+//! An object lives while the application or a command refers to it. A [`Work`] is checked when it
+//! is made, so a [`Queue`] has nothing left to refuse.
 
+mod binary;
+mod color;
+mod compiler;
+mod context;
 pub mod device;
+mod error;
+mod event;
+mod graph;
+mod image;
+mod kernel;
+mod launch;
+pub mod limits;
+mod memory;
+mod object;
+mod program;
+mod queue;
+mod region;
+mod sampler;
+mod scheduler;
+mod thread;
+mod work;
+
+pub use binary::BinaryKind;
+pub use context::Context;
+pub use error::{Code, Error, Result};
+pub use event::{Event, Stage, Times, now};
+pub use image::{Format, Image, ImageShape, Pitches, check_format, supports_format};
+pub use kernel::{ArgValue, Kernel};
+pub use launch::Range;
+pub use memory::{Access, Contents, Memory, Usage};
+pub use object::{Destructors, Tag};
+pub use program::{BuildStatus, Program};
+pub use queue::{Command, Ordering, Queue, QueueMode};
+pub use region::{Rect, Region};
+pub use sampler::{Addressing, Filter, Sampler};
+pub use thread::describe_panic;
+pub use weftcl_builtins::Features;
+pub use work::Work;

@@ -1,0 +1,107 @@
+//! The optional features of OpenCL 3.0 that no device has, and the answers specified for that.
+//!
+//! Each checks its first argument and then refuses. The C calling convention lets a function
+//! ignore trailing arguments, so only those with an `errcode_ret` list the rest.
+
+use super::prelude::*;
+
+fn refuse<T: Object, R>(handle: Handle<T>, feature: &str) -> Result<R> {
+    handle.get()?;
+    bail!(InvalidOperation, "the device does not support {feature}")
+}
+
+const SVM: &str = "shared virtual memory (CL_DEVICE_SVM_CAPABILITIES is 0)";
+const IL: &str = "SPIR-V (CL_DEVICE_IL_VERSION is empty)";
+
+macro_rules! refused {
+    ($($name:ident($object:ident): $feature:expr;)*) => {
+        entries!($(fn $name(handle: Handle<$object>) -> Result<()> { refuse(handle, $feature) })*);
+    };
+}
+
+refused! {
+    clSVMFree(Context): SVM;
+    clEnqueueSVMFree(Queue): SVM;
+    clEnqueueSVMMemcpy(Queue): SVM;
+    clEnqueueSVMMemFill(Queue): SVM;
+    clEnqueueSVMMap(Queue): SVM;
+    clEnqueueSVMUnmap(Queue): SVM;
+    clEnqueueSVMMigrateMem(Queue): SVM;
+    clSetKernelArgSVMPointer(Kernel): SVM;
+    clSetKernelExecInfo(Kernel): SVM;
+    clGetKernelSubGroupInfo(Kernel): "sub-groups";
+    clSetDefaultDeviceCommandQueue(Context): "queues on the device";
+    clSetProgramReleaseCallback(Program): "destructors of program variables";
+    clSetProgramSpecializationConstant(Program): IL;
+}
+
+entries!(
+    fn clSVMAlloc(context: Handle<Context>) -> Result<*mut c_void> {
+        refuse(context, SVM)
+    }
+
+    fn clCreatePipe(
+        context: Handle<Context>,
+        _flags: u64,
+        _packet_size: u32,
+        _packets: u32,
+        _properties: usize,
+        _: ErrorCode,
+    ) -> Result<Handle<Memory>> {
+        refuse(context, "pipes")
+    }
+
+    fn clGetPipeInfo(pipe: Handle<Memory>) -> Result<()> {
+        pipe.get()?;
+        bail!(InvalidMemObject, "the memory object is not a pipe")
+    }
+
+    fn clCreateProgramWithIL(
+        context: Handle<Context>,
+        _il: usize,
+        _length: usize,
+        _: ErrorCode,
+    ) -> Result<Handle<Program>> {
+        refuse(context, IL)
+    }
+
+    fn clCreateProgramWithBuiltInKernels(
+        context: Handle<Context>,
+        device_list: List<DeviceId>,
+        _names: Text,
+        _: ErrorCode,
+    ) -> Result<Handle<Program>> {
+        let context = context.get()?;
+        device_list.required()?.iter().try_for_each(|device| device.check_in(&context))?;
+        bail!(InvalidValue, "the device has no built-in kernels")
+    }
+
+    fn clCreateSubDevices(device: DeviceId) -> Result<()> {
+        device.get()?;
+        bail!(InvalidValue, "the device cannot be partitioned; WEFT_THREADS limits its cores")
+    }
+);
+
+// A loader calls a slot of the dispatch table without asking whether we have its extension.
+
+/// Stands in for the functions of other extensions that return a status.
+pub extern "C" fn no_extension() -> cl_int {
+    CL_INVALID_OPERATION
+}
+
+/// Stands in for those that make an object, and have `errcode_ret` after these arguments.
+macro_rules! no_object {
+    ($($name:ident($($argument:ty),*);)*) => {$(
+        pub extern "C" fn $name($(_: $argument,)* code: Out<cl_int>) -> usize {
+            code.put(CL_INVALID_OPERATION);
+            0
+        }
+    )*};
+}
+
+no_object! {
+    no_object_2(usize, usize);
+    no_object_3(usize, usize, usize);
+    no_object_4(usize, usize, usize, usize);
+    no_object_5(usize, usize, usize, usize, usize);
+}

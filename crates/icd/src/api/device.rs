@@ -1,0 +1,280 @@
+//! Devices: which there are, and what they say of themselves.
+
+use std::sync::OnceLock;
+
+use weftcl_runtime::device::{Device, DeviceKind, MEMORY_ALIGN};
+use weftcl_runtime::{Features, limits, now};
+
+use super::platform::{self, PlatformId, name_and_version};
+use super::prelude::*;
+
+/// Khronos gives out ids from 0x10000 to vendors without a PCI one. Weft has neither.
+const VENDOR_ID: u32 = 0;
+/// Kernel arguments have no limit of their own. This is what applications are told.
+const MANY_ARGS: u32 = 256;
+const PARAMETER_BYTES: usize = 4096;
+
+type Entry = Permanent<Box<dyn Device>>;
+
+fn devices() -> &'static [Entry] {
+    static DEVICES: OnceLock<Vec<Entry>> = OnceLock::new();
+    DEVICES.get_or_init(|| {
+        let mut devices = Vec::new();
+        if weftcl_settings::get().device != Some(weftcl_settings::DeviceKind::Gpu) {
+            devices.extend(None::<Entry>); // Entry::new(Box::new(weftcl_cpu::Cpu::new()))
+        }
+        devices
+    })
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct DeviceId(usize);
+
+impl DeviceId {
+    pub fn of(device: &dyn Device) -> Self {
+        let entry = devices().iter().find(|entry| std::ptr::addr_eq(&*entry.value, device));
+        Self(entry.map_or(0, Entry::address))
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn get(self) -> Result<&'static dyn Device> {
+        match devices().iter().find(|entry| entry.address() == self.0) {
+            Some(entry) => Ok(&*entry.value),
+            None => bail!(InvalidDevice, "{:#x} is not one of Weft's devices", self.0),
+        }
+    }
+
+    pub fn check_in(self, context: &Context) -> Result<()> {
+        let ours = std::ptr::addr_eq(self.get()?, context.device);
+        ensure!(ours, InvalidDevice, "the device is not one of the context's");
+        Ok(())
+    }
+}
+
+/// Under `--as-gpu` the CPU calls itself a GPU, because applications check what they were given.
+fn reported_type(device: &dyn Device) -> u64 {
+    match device.info().kind {
+        DeviceKind::Cpu if !weftcl_settings::get().as_gpu => CL_DEVICE_TYPE_CPU,
+        _ => CL_DEVICE_TYPE_GPU,
+    }
+}
+
+/// The devices of any of these types: at least one.
+pub fn of_type(types: u64) -> Result<Vec<&'static dyn Device>> {
+    const KNOWN: u64 = (CL_DEVICE_TYPE_CUSTOM << 1) - 1;
+    let valid = types == CL_DEVICE_TYPE_ALL || (types != 0 && types & !KNOWN == 0);
+    ensure!(valid, InvalidDeviceType, "{types:#x} is not a set of device types");
+    let mut found = Vec::new();
+    for (index, entry) in devices().iter().enumerate() {
+        let device = &*entry.value;
+        let default = if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
+        let real = if device.info().kind == DeviceKind::Cpu { CL_DEVICE_TYPE_CPU } else { 0 };
+        if types & (reported_type(device) | real | default) != 0 {
+            found.push(device);
+        }
+    }
+    ensure!(
+        !found.is_empty(),
+        DeviceNotFound,
+        "there is no device of type {types:#x}; `weft run --as-gpu` lets the CPU stand in for a GPU"
+    );
+    Ok(found)
+}
+
+fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
+    let views = features.images.then_some("cl_khr_image2d_from_buffer");
+    platform::EXTENSIONS.into_iter().chain(features.extensions()).chain(views)
+}
+
+fn versioned(names: impl Iterator<Item = &'static str>, version: u32) -> Vec<cl_name_version> {
+    names.map(|name| name_and_version(name, version)).collect()
+}
+
+fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
+    const IEEE: u64 = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    let (info, features) = (device.info(), device.features());
+    let when = |present: bool, bits: u64| if present { bits } else { 0 };
+    let lanes = |bytes: u32| info.vector_bytes / bytes;
+    let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
+        | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+        | when(
+            features.atomic_orders_and_scopes,
+            CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+                | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
+                | CL_DEVICE_ATOMIC_SCOPE_DEVICE,
+        );
+    match name {
+        // Identity.
+        CL_DEVICE_TYPE => reply.ulong(reported_type(device)),
+        CL_DEVICE_NAME => reply.text(&info.name),
+        CL_DEVICE_VENDOR => reply.text(platform::NAME),
+        CL_DEVICE_VENDOR_ID => reply.uint(VENDOR_ID),
+        CL_DEVICE_PLATFORM => reply.value(PlatformId::ours()),
+        CL_DEVICE_PROFILE => reply.text(platform::PROFILE),
+        CL_DRIVER_VERSION => reply.text(platform::RELEASE),
+        CL_DEVICE_VERSION => reply.text(platform::version_text()),
+        CL_DEVICE_NUMERIC_VERSION => reply.uint(platform::packed(features.opencl_version)),
+        // The form of a version, with a date that says that none has been submitted.
+        CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => reply.text("v0000-01-01-00"),
+        CL_DEVICE_EXTENSIONS => reply.text(extensions(features).collect::<Vec<_>>().join(" ")),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.array(&versioned(extensions(features), 100)),
+        CL_DEVICE_AVAILABLE
+        | CL_DEVICE_COMPILER_AVAILABLE
+        | CL_DEVICE_LINKER_AVAILABLE
+        | CL_DEVICE_ENDIAN_LITTLE
+        | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => reply.boolean(true),
+        CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
+
+        // The language.
+        CL_DEVICE_OPENCL_C_VERSION => reply.text(format!("OpenCL C 1.2 {}", platform::NAME)),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
+            reply.array(&Features::LANGUAGE_VERSIONS.map(|it| name_and_version("OpenCL C", it)))
+        }
+        CL_DEVICE_OPENCL_C_FEATURES => reply.array(&versioned(features.optional_features(), 300)),
+        CL_DEVICE_SINGLE_FP_CONFIG => reply.ulong(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        CL_DEVICE_DOUBLE_FP_CONFIG => reply.ulong(when(features.fp64, IEEE)),
+        CL_DEVICE_HALF_FP_CONFIG => reply.ulong(when(features.fp16, IEEE)),
+        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => reply.ulong(atomics),
+        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
+            reply.ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
+        }
+        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => reply.boolean(features.generic_address_space),
+        CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+            reply.size(when(features.program_scope_variables, 1 << 20) as usize)
+        }
+        CL_DEVICE_PRINTF_BUFFER_SIZE => reply.size(1 << 20),
+
+        // Execution.
+        CL_DEVICE_MAX_COMPUTE_UNITS => reply.uint(info.compute_units),
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => reply.uint(info.clock_mhz),
+        CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.array(&[info.max_group_size; 3]),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(info.max_group_size),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(lanes(4) as usize),
+        CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(PARAMETER_BYTES),
+        CL_DEVICE_MAX_CONSTANT_ARGS | CL_DEVICE_MAX_SAMPLERS => reply.uint(MANY_ARGS),
+        CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(super::queue::HOST_PROPERTIES),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(1),
+
+        // Vectors run across work-items, so a kernel gains nothing by using them itself.
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT => {
+            reply.uint(1)
+        }
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE => reply.uint(features.fp64.into()),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF => reply.uint(features.fp16.into()),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => reply.uint(1),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => reply.uint(features.fp64.into()),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => reply.uint(features.fp16.into()),
+
+        // Memory.
+        CL_DEVICE_ADDRESS_BITS => reply.uint(usize::BITS),
+        CL_DEVICE_GLOBAL_MEM_SIZE => reply.ulong(info.global_memory),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => reply.ulong(info.max_allocation),
+        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => reply.ulong(info.max_allocation.min(8 << 20)),
+        CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => reply.uint(CL_READ_WRITE_CACHE),
+        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => reply.ulong(info.cache_size),
+        CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => reply.uint(info.cache_line),
+        CL_DEVICE_LOCAL_MEM_SIZE => reply.ulong(info.local_memory),
+        CL_DEVICE_LOCAL_MEM_TYPE => {
+            reply.uint(if info.kind == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL })
+        }
+        CL_DEVICE_HOST_UNIFIED_MEMORY => reply.boolean(info.kind == DeviceKind::Cpu),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT => reply.boolean(false),
+        CL_DEVICE_MEM_BASE_ADDR_ALIGN => reply.uint(MEMORY_ALIGN as u32 * 8),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => reply.uint(MEMORY_ALIGN as u32),
+        // 0 means the type's own alignment.
+        CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => reply.uint(0),
+
+        // Images.
+        CL_DEVICE_IMAGE_SUPPORT => reply.boolean(features.images),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS | CL_DEVICE_MAX_WRITE_IMAGE_ARGS => reply.uint(MANY_ARGS),
+        CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+            reply.uint(if features.read_write_images { MANY_ARGS } else { 0 })
+        }
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
+            reply.size(limits::IMAGE_2D_SIDE)
+        }
+        CL_DEVICE_IMAGE3D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            reply.size(limits::IMAGE_3D_SIDE)
+        }
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => reply.size(limits::IMAGE_ARRAY_LAYERS),
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => reply.size(limits::IMAGE_BUFFER_PIXELS),
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => reply.uint(1),
+
+        // What is absent: see `super::absent`.
+        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => reply.text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
+        | CL_DEVICE_ILS_WITH_VERSION
+        | CL_DEVICE_PARTITION_TYPE => reply.empty(),
+        CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES => reply.size(0),
+        CL_DEVICE_PARTITION_AFFINITY_DOMAIN
+        | CL_DEVICE_SVM_CAPABILITIES
+        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
+        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => reply.ulong(0),
+        CL_DEVICE_PARTITION_MAX_SUB_DEVICES
+        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
+        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
+        | CL_DEVICE_MAX_PIPE_ARGS
+        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | CL_DEVICE_MAX_NUM_SUB_GROUPS => reply.uint(0),
+        CL_DEVICE_PIPE_SUPPORT
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
+        | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
+        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => reply.boolean(false),
+
+        _ => reply.unknown(name),
+    }
+}
+
+entries!(
+    fn clGetDeviceIDs(platform: PlatformId, types: u64, devices: OutList<DeviceId>) -> Result<()> {
+        platform.check_or_null()?;
+        devices.check()?;
+        let found = of_type(types);
+        // The count is 0 when there are none, for applications that ignore the error.
+        devices.put(found.as_deref().unwrap_or_default().iter().map(|&it| DeviceId::of(it)));
+        found.map(drop)
+    }
+
+    fn clGetDeviceInfo(device: DeviceId, name: u32, reply: Reply) -> Result<()> {
+        info(device.get()?, name, reply)
+    }
+
+    fn clRetainDevice(device: DeviceId) -> Result<()> {
+        device.get().map(drop)
+    }
+
+    fn clReleaseDevice(device: DeviceId) -> Result<()> {
+        device.get().map(drop)
+    }
+
+    fn clGetDeviceAndHostTimer(
+        device: DeviceId,
+        on_device: Out<u64>,
+        host: Out<u64>,
+    ) -> Result<()> {
+        device.get()?;
+        ensure!(!on_device.is_null() && !host.is_null(), InvalidValue, "a timestamp is NULL");
+        let time = now();
+        on_device.put(time);
+        host.put(time);
+        Ok(())
+    }
+
+    fn clGetHostTimer(device: DeviceId, host: Out<u64>) -> Result<()> {
+        device.get()?;
+        ensure!(!host.is_null(), InvalidValue, "host_timestamp is NULL");
+        host.put(now());
+        Ok(())
+    }
+);

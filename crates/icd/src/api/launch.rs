@@ -1,0 +1,104 @@
+//! The commands that run kernels: OpenCL C ones, and the application's own functions.
+
+use weftcl_runtime::Range;
+
+use super::prelude::*;
+
+fn launch(
+    queue: &Queue,
+    kernel: Handle<Kernel>,
+    range: impl FnOnce() -> Result<Range>,
+) -> Result<Work> {
+    let kernel = kernel.get_in(&queue.context)?;
+    Work::launch(&kernel, range()?)
+}
+
+/// A copy of a native kernel's arguments, aligned as `malloc` would.
+struct ArgBlock(Vec<u128>);
+
+impl ArgBlock {
+    fn new(bytes: &[u8]) -> Self {
+        let word = |chunk: &[u8]| {
+            u128::from_ne_bytes(std::array::from_fn(|i| chunk.get(i).copied().unwrap_or(0)))
+        };
+        Self(bytes.chunks(size_of::<u128>()).map(word).collect())
+    }
+
+    fn pointer(&mut self) -> *mut c_void {
+        if self.0.is_empty() { std::ptr::null_mut() } else { self.0.as_mut_ptr().cast() }
+    }
+}
+
+entries!(
+    fn clEnqueueNDRangeKernel(
+        queue: Handle<Queue>,
+        kernel: Handle<Kernel>,
+        dimensions: u32,
+        offset: In<usize>,
+        global: In<usize>,
+        local: In<usize>,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let work = launch(&queue, kernel, || {
+            let valid = matches!(dimensions, 1..=3);
+            ensure!(valid, InvalidWorkDimension, "work_dim is {dimensions} and must be 1, 2 or 3");
+            // SAFETY: the API requires an entry for each dimension.
+            let read =
+                |sizes: In<usize>, unused| unsafe { sizes.padded(dimensions as usize, unused) };
+            Ok(Range {
+                dimensions,
+                offset: read(offset, 0).unwrap_or_default(),
+                global_size: read(global, 1).unwrap_or_default(),
+                local_size: read(local, 1),
+            })
+        })?;
+        events.submit(queue, CL_COMMAND_NDRANGE_KERNEL, work)
+    }
+
+    fn clEnqueueTask(queue: Handle<Queue>, kernel: Handle<Kernel>, events: Events) -> Result<()> {
+        let queue = queue.get()?;
+        let range =
+            Range { dimensions: 1, offset: [0; 3], global_size: [1; 3], local_size: Some([1; 3]) };
+        let work = launch(&queue, kernel, || Ok(range))?;
+        events.submit(queue, CL_COMMAND_TASK, work)
+    }
+
+    fn clEnqueueNativeKernel(
+        queue: Handle<Queue>,
+        function: Option<extern "C" fn(*mut c_void)>,
+        args: In<u8>,
+        size: usize,
+        mem_list: Handles<Memory>,
+        places: In<usize>,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let Some(function) = function else { bail!(InvalidValue, "user_func is NULL") };
+        ensure!(args.is_null() == (size == 0), InvalidValue, "args and cb_args go together");
+        let handles = mem_list.optional(Code::InvalidValue)?;
+        let matched = handles.is_empty() == places.is_null();
+        ensure!(matched, InvalidValue, "mem_list and args_mem_loc go together");
+        // SAFETY: the API requires `cb_args` bytes, and a place for each memory object.
+        let (given, places) = unsafe { (args.items(size), places.items(handles.len())) };
+        let given = given.unwrap_or_default();
+
+        let (mut bytes, mut retained) = (given.to_vec(), Vec::new());
+        for (handle, place) in handles.iter().zip(places.unwrap_or_default()) {
+            let offset = place.wrapping_sub(given.as_ptr() as usize);
+            let Some(slot) = bytes.get_mut(offset..).and_then(<[u8]>::first_chunk_mut) else {
+                bail!(InvalidValue, "an entry of args_mem_loc points outside args");
+            };
+            let region = (!handle.is_null()).then(|| handle.buffer(&queue)?.range(0, 0));
+            let region = region.transpose()?;
+            *slot = region.as_ref().map_or(0, |region| region.address()).to_ne_bytes();
+            retained.push(region);
+        }
+        let mut block = ArgBlock::new(&bytes);
+        let work = Work::host(move || {
+            function(block.pointer());
+            drop(retained);
+        });
+        events.submit(queue, CL_COMMAND_NATIVE_KERNEL, work)
+    }
+);

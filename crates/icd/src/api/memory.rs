@@ -1,0 +1,166 @@
+//! What buffers and images have in common: flags, queries, mapping and migration.
+
+use weftcl_runtime::{Access, Contents, Region, Usage};
+
+use super::prelude::*;
+
+const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+const HOST_ACCESS: u64 = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+/// Checks the flags and the properties of a new object.
+pub fn usage(flags: u64, properties: Properties<u64>) -> Result<Usage> {
+    let list = properties.read(Code::InvalidProperty)?;
+    if let Some((name, _)) = list.pairs().next() {
+        bail!(InvalidProperty, "{name:#x} is not a memory property that Weft has");
+    }
+    let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
+    ensure!(unknown == 0, InvalidValue, "{unknown:#x} is not a flag for this memory object");
+    let kernel = match flags & KERNEL_ACCESS {
+        0 | CL_MEM_READ_WRITE => Access::BOTH,
+        CL_MEM_READ_ONLY => Access::READ,
+        CL_MEM_WRITE_ONLY => Access::WRITE,
+        _ => bail!(InvalidValue, "give only one of CL_MEM_READ_WRITE, _READ_ONLY and _WRITE_ONLY"),
+    };
+    let host = match flags & HOST_ACCESS {
+        0 => Access::BOTH,
+        CL_MEM_HOST_READ_ONLY => Access::READ,
+        CL_MEM_HOST_WRITE_ONLY => Access::WRITE,
+        CL_MEM_HOST_NO_ACCESS => Access::NONE,
+        _ => bail!(InvalidValue, "give only one of the CL_MEM_HOST_* flags"),
+    };
+    ensure!(
+        flags & CL_MEM_USE_HOST_PTR == 0 || flags & HOST_POINTER == CL_MEM_USE_HOST_PTR,
+        InvalidValue,
+        "CL_MEM_USE_HOST_PTR excludes CL_MEM_ALLOC_HOST_PTR and CL_MEM_COPY_HOST_PTR"
+    );
+    let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
+    Ok(Usage { kernel, host, flags, properties: list.0 })
+}
+
+/// The usage of a view of `parent`, which inherits what its flags leave out and may allow no more.
+pub fn view_usage(parent: &Memory, flags: u64, properties: Properties<u64>) -> Result<Usage> {
+    ensure!(
+        flags & HOST_POINTER == 0,
+        InvalidValue,
+        "the CL_MEM_*_HOST_PTR flags are inherited from the parent, and cannot be given"
+    );
+    let groups = [KERNEL_ACCESS, HOST_ACCESS, HOST_POINTER].into_iter();
+    let inherited: u64 = groups.filter(|group| flags & group == 0).sum();
+    let view = usage(flags | (parent.usage.flags & inherited), properties)?;
+    ensure!(
+        parent.usage.kernel.allows(view.kernel) && parent.usage.host.allows(view.host),
+        InvalidValue,
+        "the flags {flags:#x} allow an access that the parent's, {:#x}, forbid",
+        parent.usage.flags
+    );
+    Ok(view)
+}
+
+pub fn contents(flags: u64, host: usize) -> Result<Contents> {
+    Ok(match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host) {
+        (0, 0) => Contents::Unspecified,
+        (0, _) => bail!(
+            InvalidHostPtr,
+            "host_ptr is given, so the flags need CL_MEM_COPY_HOST_PTR or CL_MEM_USE_HOST_PTR"
+        ),
+        (_, 0) => bail!(InvalidHostPtr, "the flags say to use or copy host_ptr, which is NULL"),
+        (CL_MEM_USE_HOST_PTR, _) => Contents::Borrowed(host),
+        _ => Contents::Copied(host),
+    })
+}
+
+/// Maps a region of `memory`, which is to give its address.
+pub fn map(
+    queue: Arc<Queue>,
+    kind: cl_command_type,
+    memory: Arc<Memory>,
+    region: &Region,
+    flags: u64,
+    events: Events,
+) -> Result<*mut c_void> {
+    ensure!(
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
+        InvalidValue,
+        "{flags:#x} is not a set of map flags; CL_MAP_WRITE_INVALIDATE_REGION excludes the others"
+    );
+    let wanted = Access { read: flags & CL_MAP_READ != 0, write: flags & !CL_MAP_READ != 0 };
+    memory.check_host_access(wanted)?;
+    events.submit(queue, kind, Work::touch(memory.clone()))?;
+    memory.open_mapping(region.address());
+    Ok(region.address() as *mut c_void)
+}
+
+entries!(
+    fn clRetainMemObject(memory: Handle<Memory>) -> Result<()> {
+        memory.retain()
+    }
+
+    fn clReleaseMemObject(memory: Handle<Memory>) -> Result<()> {
+        memory.release()
+    }
+
+    fn clSetMemObjectDestructorCallback(
+        handle: Handle<Memory>,
+        notify: Option<extern "C" fn(Handle<Memory>, UserData)>,
+        data: UserData,
+    ) -> Result<()> {
+        let memory = handle.get()?;
+        let Some(notify) = notify else { bail!(InvalidValue, "pfn_notify is NULL") };
+        memory.destructors.push(move || notify(handle, data));
+        Ok(())
+    }
+
+    fn clGetMemObjectInfo(handle: Handle<Memory>, name: u32, reply: Reply) -> Result<()> {
+        let memory = handle.get()?;
+        match name {
+            CL_MEM_TYPE => reply.uint(match memory.image() {
+                Some(image) => super::image::object_type(image.shape.kind),
+                None => CL_MEM_OBJECT_BUFFER,
+            }),
+            CL_MEM_FLAGS => reply.ulong(memory.usage.flags),
+            CL_MEM_PROPERTIES => reply.array(&memory.usage.properties),
+            CL_MEM_SIZE => reply.size(memory.size()),
+            CL_MEM_HOST_PTR => reply.size(memory.borrowed_address().unwrap_or(0)),
+            CL_MEM_MAP_COUNT => reply.uint(memory.map_count() as u32),
+            CL_MEM_REFERENCE_COUNT => reply.uint(handle.count()),
+            CL_MEM_CONTEXT => reply.value(Handle::of(&*memory.context)),
+            CL_MEM_ASSOCIATED_MEMOBJECT => {
+                reply.value(memory.parent().map_or(Handle::NULL, |parent| Handle::of(&**parent)))
+            }
+            CL_MEM_OFFSET => reply.size(memory.offset()),
+            CL_MEM_USES_SVM_POINTER => reply.boolean(false),
+            _ => reply.unknown(name),
+        }
+    }
+
+    fn clEnqueueUnmapMemObject(
+        queue: Handle<Queue>,
+        memory: Handle<Memory>,
+        mapped: usize,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let memory = memory.get_in(&queue.context)?;
+        memory.close_mapping(mapped)?;
+        let work = Work::touch(memory.clone());
+        let submitted = events.submit(queue, CL_COMMAND_UNMAP_MEM_OBJECT, work);
+        submitted.inspect_err(|_| memory.open_mapping(mapped))
+    }
+
+    /// The host and the device share their memory, so nothing moves.
+    fn clEnqueueMigrateMemObjects(
+        queue: Handle<Queue>,
+        mem_objects: Handles<Memory>,
+        flags: u64,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        for memory in mem_objects.required()? {
+            memory.get_in(&queue.context)?;
+        }
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        ensure!(flags & !known == 0, InvalidValue, "{flags:#x} is not a set of migration flags");
+        events.submit(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, Work::nothing())
+    }
+);

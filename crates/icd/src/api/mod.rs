@@ -1,0 +1,30 @@
+//! The entry points, by the kind of object that they are about.
+
+pub mod absent;
+pub mod buffer;
+pub mod context;
+pub mod device;
+pub mod enqueue;
+pub mod event;
+pub mod image;
+pub mod kernel;
+pub mod launch;
+pub mod memory;
+pub mod platform;
+pub mod program;
+pub mod queue;
+pub mod sampler;
+
+/// What nearly every entry point names.
+mod prelude {
+    pub use std::ffi::c_void;
+    pub use std::sync::Arc;
+
+    pub use opencl_sys::*;
+    pub use weftcl_runtime::{Code, Context, Event, Kernel, Memory, Program, Queue, Result};
+    pub use weftcl_runtime::{Work, bail, ensure, error};
+
+    pub use super::device::DeviceId;
+    pub use super::enqueue::Events;
+    pub use crate::ffi::*;
+}

@@ -1,0 +1,12 @@
+//! The C boundary: entry points, handles, and arguments that are pointers.
+
+#[macro_use]
+mod entry;
+mod handle;
+mod pointer;
+mod reply;
+
+pub use entry::{Answer, Partial, call};
+pub use handle::{Handle, Object, Permanent};
+pub use pointer::{In, List, Out, OutList, Properties, PropertyList, Text, UserData};
+pub use reply::Reply;

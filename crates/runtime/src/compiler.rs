@@ -1,0 +1,145 @@
+//! The steps from source to a loaded executable. Each appends to the build log, and gives `None`
+//! if it fails. They recurse deeply, so they are called through [`crate::thread::isolated`].
+
+use std::fmt::{Display, Write};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use weftcl_clc::{self as clc, Options, Outcome, Preprocessed, Stage};
+use weftcl_ir::{FuncId, Module};
+
+use crate::binary::{self, BinaryKind, StoredUnit};
+use crate::device::{Device, DeviceKernel, DeviceProgram, LoadOptions};
+use crate::{Result, error};
+
+/// A named header given to `clCompileProgram`.
+pub type Header = (String, Vec<u8>);
+
+/// A translation unit, in the form that a binary can be made from.
+pub struct Unit {
+    options: String,
+    text: Preprocessed,
+}
+
+/// What a successful step leaves in a program.
+pub struct Product {
+    pub kind: BinaryKind,
+    units: Vec<Arc<Unit>>,
+    /// The units as one module, for a later link. A loaded binary has none until it is needed.
+    module: Option<Module>,
+    pub executable: Option<Arc<Executable>>,
+    binary: OnceLock<Arc<[u8]>>,
+}
+
+impl Product {
+    fn new(kind: BinaryKind, units: Vec<Arc<Unit>>) -> Self {
+        Self { kind, units, module: None, executable: None, binary: OnceLock::new() }
+    }
+
+    pub fn from_binary(bytes: &[u8]) -> Result<Self> {
+        let (kind, units) = binary::read(bytes)?;
+        let units = units.into_iter().map(|StoredUnit { options, text }| {
+            Arc::new(Unit { options, text: Preprocessed::from_bytes(&text) })
+        });
+        Ok(Self { binary: OnceLock::from(Arc::from(bytes)), ..Self::new(kind, units.collect()) })
+    }
+
+    pub fn binary(&self) -> Arc<[u8]> {
+        let stored = |unit: &Arc<Unit>| StoredUnit {
+            options: unit.options.clone(),
+            text: unit.text.to_bytes(),
+        };
+        let write = || binary::write(self.kind, self.units.iter().map(stored)).into();
+        self.binary.get_or_init(write).clone()
+    }
+}
+
+/// A linked program on a device.
+pub struct Executable {
+    pub module: Arc<Module>,
+    loaded: Arc<dyn DeviceProgram>,
+    kernels: Mutex<Vec<(FuncId, Arc<dyn DeviceKernel>)>>,
+}
+
+impl Executable {
+    /// The device's form of a kernel, which all kernel objects for it share.
+    pub fn kernel(&self, id: FuncId) -> Result<Arc<dyn DeviceKernel>> {
+        let mut kernels = self.kernels.lock();
+        if let Some((_, kernel)) = kernels.iter().find(|made| made.0 == id) {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.loaded.kernel(id).map_err(|why| error!(OutOfResources, "{why}"))?;
+        kernels.push((id, kernel.clone()));
+        Ok(kernel)
+    }
+}
+
+pub struct Compiler {
+    pub device: &'static dyn Device,
+    pub log: String,
+}
+
+impl Compiler {
+    /// Compiles source to an object.
+    pub fn compile(&mut self, source: &[u8], headers: &[Header], options: &str) -> Option<Product> {
+        let parsed = self.check(Options::parse(options, Stage::Compile))?;
+        let text = self.take(clc::preprocess(source, headers, &parsed, &self.device.features()))?;
+        let unit = Arc::new(Unit { options: options.to_owned(), text });
+        let module = Some(self.translate(&unit)?);
+        Some(Product { module, ..Product::new(BinaryKind::Object, vec![unit]) })
+    }
+
+    /// Compiles source to an executable.
+    pub fn build(&mut self, source: &[u8], options: &str) -> Option<Product> {
+        let object = self.compile(source, &[], options)?;
+        self.load(object.units, object.module?)
+    }
+
+    /// Links objects and libraries, or what a binary held, to a library or an executable.
+    pub fn link(&mut self, inputs: &[Arc<Product>], kind: BinaryKind) -> Option<Product> {
+        let mut modules = Vec::new();
+        for input in inputs {
+            match &input.module {
+                Some(module) => modules.push(module.clone()),
+                None => {
+                    for unit in &input.units {
+                        modules.push(self.translate(unit)?);
+                    }
+                }
+            }
+        }
+        let module = match modules.len() {
+            1 => modules.pop()?,
+            _ => self.check(weftcl_ir::link(modules))?,
+        };
+        let units = inputs.iter().flat_map(|input| input.units.iter().cloned()).collect();
+        match kind {
+            BinaryKind::Executable => self.load(units, module),
+            _ => Some(Product { module: Some(module), ..Product::new(kind, units) }),
+        }
+    }
+
+    fn translate(&mut self, unit: &Unit) -> Option<Module> {
+        let options = self.check(Options::parse(&unit.options, Stage::Compile))?;
+        self.take(clc::compile(&unit.text, &options, &self.device.features()))
+    }
+
+    fn load(&mut self, units: Vec<Arc<Unit>>, module: Module) -> Option<Product> {
+        let module = Arc::new(self.take(clc::finish(module))?);
+        let optimize = !units.iter().any(|unit| {
+            Options::parse(&unit.options, Stage::Compile).is_ok_and(|parsed| parsed.opt_disable)
+        });
+        let loaded = self.check(self.device.load(module.clone(), LoadOptions { optimize }))?;
+        let executable = Some(Arc::new(Executable { module, loaded, kernels: Mutex::default() }));
+        Some(Product { executable, ..Product::new(BinaryKind::Executable, units) })
+    }
+
+    fn take<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
+        self.log += &outcome.log;
+        outcome.value
+    }
+
+    fn check<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|why| writeln!(self.log, "error: {why}")).ok()
+    }
+}

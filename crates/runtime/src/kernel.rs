@@ -1,0 +1,210 @@
+//! Kernel objects and their arguments.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use weftcl_builtins::image::Descriptor;
+use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, FuncId, Function, KernelInfo, Module, Space};
+
+use crate::device::{Arg, Bytes, DeviceKernel, KernelLimits, MEMORY_ALIGN};
+use crate::program::Attachment;
+use crate::{Access, Context, Memory, Program, Result, Sampler, bail, ensure, error};
+
+/// A value for a kernel's parameter.
+pub enum ArgValue<'a> {
+    Bytes(&'a [u8]),
+    /// `None` is a null pointer.
+    Memory(Option<Arc<Memory>>),
+    Sampler(Arc<Sampler>),
+    Local(usize),
+}
+
+/// What an [`Arg`] points into.
+#[derive(Clone)]
+pub(crate) enum Referent {
+    Unset,
+    Nothing,
+    Bytes(#[expect(dead_code, reason = "held for the argument that points to it")] Arc<Vec<u8>>),
+    /// Setting an argument does not retain it: only a launch does.
+    Memory(Weak<Memory>),
+}
+
+/// A kernel with its arguments. Launches share it, and it is copied if one changes meanwhile.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub code: Arc<dyn DeviceKernel>,
+    pub args: Vec<Arg>,
+    pub referents: Vec<Referent>,
+}
+
+pub struct Kernel {
+    attachment: Attachment,
+    module: Arc<Module>,
+    id: FuncId,
+    pub limits: KernelLimits,
+    pub(crate) call: Mutex<Arc<Call>>,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        let (attachment, executable) = program.attach()?;
+        let module = executable.module.clone();
+        let Some((id, _, info)) = module.kernels().find(|kernel| kernel.1.name == name) else {
+            let names: Vec<_> = module.kernels().map(|kernel| &kernel.1.name).collect();
+            bail!(InvalidKernelName, "there is no kernel \"{name}\" among the program's {names:?}");
+        };
+        let (code, count) = (executable.kernel(id)?, info.args.len());
+        let limits = code.limits();
+        let call =
+            Call { code, args: vec![Arg::Word(0); count], referents: vec![Referent::Unset; count] };
+        Ok(Arc::new(Self { attachment, module, id, limits, call: Mutex::new(Arc::new(call)) }))
+    }
+
+    /// Another object for the same kernel, with the same arguments.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = Self::new(self.program(), self.name())?;
+        *copy.call.lock() = self.call.lock().clone();
+        Ok(copy)
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        &self.attachment.0
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.program().context
+    }
+
+    fn function(&self) -> &Function {
+        &self.module.functions[self.id]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.function().name
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        self.function().kernel.as_ref().expect("the function was found among the kernels")
+    }
+
+    pub fn parameter(&self, index: usize) -> Result<&ArgInfo> {
+        let (name, args) = (self.name(), &self.info().args);
+        args.get(index).ok_or_else(|| {
+            error!(InvalidArgIndex, "{name} has {} arguments and so no index {index}", args.len())
+        })
+    }
+
+    /// Names a parameter in a sentence.
+    pub fn describe(&self, index: usize) -> String {
+        let ArgInfo { type_name, name, .. } = &self.info().args[index];
+        format!("argument {index} of {} ({type_name} {name})", self.name())
+    }
+
+    /// The bytes that the application passes for a parameter, or `None` for local memory.
+    pub fn parameter_size(&self, index: usize) -> Result<Option<usize>> {
+        Ok(match self.parameter(index)?.kind {
+            ArgKind::Scalar => Some(self.function().params[index].bytes() as usize),
+            ArgKind::Bytes { size, .. } => Some(size as usize),
+            ArgKind::Pointer(Space::Local) => None,
+            _ => Some(size_of::<usize>()),
+        })
+    }
+
+    /// Sets an argument. Bytes have the length that [`Self::parameter_size`] gives.
+    pub fn set_arg(&self, index: usize, value: ArgValue<'_>) -> Result<()> {
+        let (arg, referent) = match (self.parameter(index)?.kind, &value) {
+            (ArgKind::Scalar, ArgValue::Bytes(bytes)) => {
+                let word = bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+                (Arg::Word(word), Referent::Nothing)
+            }
+            (ArgKind::Bytes { align, .. }, ArgValue::Bytes(bytes)) => aligned_copy(bytes, align),
+            (ArgKind::Pointer(Space::Local), &ArgValue::Local(size)) => {
+                (Arg::Local(size), Referent::Nothing)
+            }
+            (ArgKind::Pointer(_), ArgValue::Memory(None)) => {
+                (Arg::Buffer(Bytes { address: 0, size: 0 }), Referent::Nothing)
+            }
+            (kind, ArgValue::Memory(Some(memory))) => {
+                (self.memory_arg(index, kind, memory)?, Referent::Memory(Arc::downgrade(memory)))
+            }
+            (ArgKind::Sampler, ArgValue::Sampler(sampler)) => {
+                (Arg::Word(sampler.bits().into()), Referent::Nothing)
+            }
+            _ => bail!(InvalidMemObject, "{} cannot be NULL", self.describe(index)),
+        };
+        let mut call = self.call.lock();
+        // Applications often set every argument before every launch, and change few.
+        if call.args[index] != arg || !call.referents[index].is_same(&referent) {
+            let call = Arc::make_mut(&mut call);
+            (call.args[index], call.referents[index]) = (arg, referent);
+        }
+        Ok(())
+    }
+
+    fn memory_arg(&self, index: usize, kind: ArgKind, memory: &Memory) -> Result<Arg> {
+        let what = || self.describe(index);
+        let ours = Arc::ptr_eq(&memory.context, self.context());
+        ensure!(ours, InvalidMemObject, "{} was given an object of another context", what());
+        let (kind, qualifier, image) = match (kind, memory.image()) {
+            (ArgKind::Image(kind, qualifier), Some(image)) => (kind, qualifier, image),
+            (ArgKind::Pointer(_), None) => return Ok(Arg::Buffer(memory.bytes)),
+            (_, None) => bail!(InvalidMemObject, "{} was given a buffer", what()),
+            (_, Some(_)) => bail!(InvalidMemObject, "{} was given an image", what()),
+        };
+        let fits = image.parameter_kind() == kind;
+        ensure!(fits, InvalidMemObject, "{} was given another kind of image", what());
+        let wanted = match qualifier {
+            AccessQualifier::ReadOnly => Access::READ,
+            AccessQualifier::WriteOnly => Access::WRITE,
+            AccessQualifier::ReadWrite => Access::BOTH,
+        };
+        ensure!(
+            memory.usage.kernel.allows(wanted),
+            InvalidArgValue,
+            "{} has an access qualifier that the image's flags forbid",
+            what()
+        );
+        ensure!(
+            !wanted.write || image.format.is_writable(),
+            InvalidArgValue,
+            "{} is written, and kernels can only read images of this format",
+            what()
+        );
+        let address = std::ptr::from_ref(&image.descriptor) as usize;
+        let descriptor = Bytes { address, size: Descriptor::SIZE };
+        Ok(Arg::Image { descriptor, pixels: memory.bytes })
+    }
+
+    /// The local memory of a work-group, with the arguments as they are now.
+    pub fn local_memory(&self) -> u64 {
+        self.call.lock().local_memory(self.limits)
+    }
+}
+
+impl Call {
+    pub fn local_memory(&self, limits: KernelLimits) -> u64 {
+        self.args.iter().fold(limits.local_memory, |total, arg| match *arg {
+            Arg::Local(size) => total.saturating_add(size as u64),
+            _ => total,
+        })
+    }
+}
+
+impl Referent {
+    fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Nothing, Self::Nothing) => true,
+            (Self::Memory(ours), Self::Memory(theirs)) => ours.ptr_eq(theirs),
+            _ => false,
+        }
+    }
+}
+
+fn aligned_copy(bytes: &[u8], align: u32) -> (Arg, Referent) {
+    let align = MEMORY_ALIGN.min(bytes.len().next_power_of_two()).max(align as usize);
+    let mut storage = vec![0; bytes.len() + align];
+    let start = storage.as_ptr().align_offset(align);
+    storage[start..][..bytes.len()].copy_from_slice(bytes);
+    let address = storage[start..].as_ptr() as usize;
+    (Arg::Bytes(Bytes { address, size: bytes.len() }), Referent::Bytes(Arc::new(storage)))
+}

@@ -1,0 +1,228 @@
+//! Boxes of bytes that are known to be in bounds. Every transfer is between two of them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::device::{Device, Extent, Strided};
+use crate::{Memory, Result, bail, ensure};
+
+/// Up to this many bytes, a copy takes less time than handing it to anyone else.
+const SMALL_BYTES: usize = 4096;
+
+/// One side of a rectangular transfer, as the application gives it. A pitch of 0 means no padding.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rect {
+    /// In bytes, rows and slices.
+    pub origin: [usize; 3],
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+}
+
+impl Rect {
+    /// The box at `base`, and the offset at which it ends.
+    fn place(self, base: usize, extent: Extent) -> Result<(Strided, usize)> {
+        let Extent { row_bytes, rows, slices } = extent;
+        ensure!(row_bytes > 0 && rows > 0 && slices > 0, InvalidValue, "the region has a 0 in it");
+        let row_pitch = if self.row_pitch == 0 { row_bytes } else { self.row_pitch };
+        ensure!(
+            row_pitch >= row_bytes,
+            InvalidValue,
+            "the row pitch {row_pitch} is less than a row of the region, {row_bytes} bytes"
+        );
+        let least = row_pitch.saturating_mul(rows);
+        let slice_pitch = if self.slice_pitch == 0 { least } else { self.slice_pitch };
+        ensure!(
+            slice_pitch >= least,
+            InvalidValue,
+            "the slice pitch {slice_pitch} is less than {rows} rows of {row_pitch} bytes"
+        );
+        let offset = |[x, y, z]: [usize; 3]| {
+            y.checked_mul(row_pitch)?.checked_add(z.checked_mul(slice_pitch)?)?.checked_add(x)
+        };
+        let placed = offset(self.origin).and_then(|start| {
+            let end = start.checked_add(offset([row_bytes, rows - 1, slices - 1])?)?;
+            base.checked_add(end)?;
+            Some((Strided { address: base + start, row_pitch, slice_pitch }, end))
+        });
+        placed.ok_or_else(|| crate::error!(InvalidValue, "the region ends beyond all memory"))
+    }
+}
+
+/// A box of bytes in a memory object, which it keeps alive, or in the application's memory.
+///
+/// Its rows are in rising order and do not overlap. Only a plain range can be empty.
+pub struct Region {
+    pub(crate) owner: Option<Arc<Memory>>,
+    pub(crate) corner: Strided,
+    pub(crate) extent: Extent,
+}
+
+impl Memory {
+    /// A run of the object's bytes.
+    pub fn range(self: &Arc<Self>, offset: usize, size: usize) -> Result<Region> {
+        ensure!(
+            offset.checked_add(size).is_some_and(|end| end <= self.size()),
+            InvalidValue,
+            "{size} bytes at offset {offset} do not fit in a buffer of {} bytes",
+            self.size()
+        );
+        Ok(Region::run(Some(self.clone()), self.bytes.address + offset, size))
+    }
+
+    /// A box of the object's bytes.
+    pub fn rect(self: &Arc<Self>, rect: Rect, extent: Extent) -> Result<Region> {
+        let (corner, end) = rect.place(self.bytes.address, extent)?;
+        ensure!(
+            end <= self.size(),
+            InvalidValue,
+            "the region ends at byte {end} of a buffer of {} bytes",
+            self.size()
+        );
+        Ok(Region { owner: Some(self.clone()), corner, extent })
+    }
+}
+
+impl Region {
+    fn run(owner: Option<Arc<Memory>>, address: usize, size: usize) -> Self {
+        let corner = Strided { address, row_pitch: size, slice_pitch: size };
+        Self { owner, corner, extent: Extent { row_bytes: size, rows: 1, slices: 1 } }
+    }
+
+    /// A run of the application's memory.
+    ///
+    /// # Safety
+    ///
+    /// Unless the address is 0, the bytes stay valid for their part in a transfer until it is done.
+    pub unsafe fn host_range(address: usize, size: usize) -> Result<Self> {
+        ensure!(address != 0, InvalidValue, "the host pointer is NULL");
+        Ok(Self::run(None, address, size))
+    }
+
+    /// A box of the application's memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::host_range`].
+    pub unsafe fn host_rect(address: usize, rect: Rect, extent: Extent) -> Result<Self> {
+        ensure!(address != 0, InvalidValue, "the host pointer is NULL");
+        Ok(Self { owner: None, corner: rect.place(address, extent)?.0, extent })
+    }
+
+    pub fn address(&self) -> usize {
+        self.corner.address
+    }
+
+    pub fn corner(&self) -> Strided {
+        self.corner
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.extent.row_bytes == 0
+    }
+
+    pub(crate) fn is_small(&self) -> bool {
+        self.extent.row_bytes * self.extent.rows * self.extent.slices <= SMALL_BYTES
+    }
+
+    fn row(&self, slice: usize, row: usize) -> Range<usize> {
+        let Strided { address, row_pitch, slice_pitch } = self.corner;
+        let start = address + slice * slice_pitch + row * row_pitch;
+        start..start + self.extent.row_bytes
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Range<usize>> {
+        let Extent { rows, slices, .. } = self.extent;
+        (0..slices).flat_map(move |slice| (0..rows).map(move |row| self.row(slice, row)))
+    }
+
+    fn end(&self) -> usize {
+        self.row(self.extent.slices - 1, self.extent.rows - 1).end
+    }
+
+    /// Whether the two share a byte. Boxes that only interleave do not.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        if self.end() <= other.address() || other.end() <= self.address() {
+            return false;
+        }
+        let mut theirs = other.rows().peekable();
+        self.rows().any(|ours| {
+            while theirs.next_if(|row| row.end <= ours.start).is_some() {}
+            theirs.peek().is_some_and(|row| row.start < ours.end)
+        })
+    }
+
+    /// Checks that a copy between memory objects does not read what it writes.
+    pub(crate) fn check_disjoint(&self, to: &Self) -> Result<()> {
+        if let (Some(source), Some(target)) = (&self.owner, &to.owner)
+            && std::ptr::eq(source.root(), target.root())
+            && self.overlaps(to)
+        {
+            bail!(MemCopyOverlap, "the source and the destination share bytes of one object");
+        }
+        Ok(())
+    }
+
+    /// Copies to a region of the same extent.
+    ///
+    /// The two may overlap, because an object can live in the application's memory. Reading such an
+    /// object into its own memory is a common way to wait for it, and costs nothing.
+    pub(crate) fn copy_to(&self, to: &Self, device: &dyn Device) {
+        let extent = self.extent;
+        assert_eq!(extent, to.extent);
+        if self.is_empty() || self.corner == to.corner {
+            return;
+        }
+        let overlapping = self.overlaps(to);
+        if extent.rows * extent.slices == 1 && (overlapping || self.is_small()) {
+            let (from, to) = (self.address() as *const u8, to.address() as *mut u8);
+            // SAFETY: regions are valid by construction, and `copy` allows overlap.
+            unsafe { std::ptr::copy(from, to, extent.row_bytes) };
+        } else if overlapping {
+            let slice_pitch = extent.row_bytes * extent.rows;
+            let mut staging = Vec::<u8>::with_capacity(slice_pitch * extent.slices);
+            let address = staging.as_mut_ptr() as usize;
+            let between = Strided { address, row_pitch: extent.row_bytes, slice_pitch };
+            // SAFETY: regions are valid by construction, and the staging memory is new.
+            unsafe {
+                device.copy(self.corner, between, extent);
+                device.copy(between, to.corner, extent);
+            }
+        } else {
+            // SAFETY: regions are valid by construction, and these are disjoint.
+            unsafe { device.copy(self.corner, to.corner, extent) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn overlap_is_exactly_the_sharing_of_a_byte() {
+        let extent = Extent { row_bytes: 2, rows: 2, slices: 2 };
+        let mut regions = Vec::new();
+        for x in 0..12 {
+            for (row_pitch, slice_pitch) in [(2, 4), (3, 9), (4, 8), (5, 20)] {
+                let rect = Rect { origin: [x, 0, 0], row_pitch, slice_pitch };
+                regions.push(Region {
+                    owner: None,
+                    corner: rect.place(1, extent).unwrap().0,
+                    extent,
+                });
+            }
+        }
+        let bytes = |region: &Region| region.rows().flatten().collect::<HashSet<_>>();
+        for a in &regions {
+            for b in &regions {
+                assert_eq!(a.overlaps(b), !bytes(a).is_disjoint(&bytes(b)));
+            }
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! Decides which thread runs each command, and calls the application's callbacks.
+//!
+//! Waking a thread costs many times what a small launch does, so nobody is woken for one:
+//!
+//! - A thread that would block runs the commands that it is waiting for, and no others.
+//! - One background thread, the *watcher*, looks every [`TICK`] for commands that nobody has taken,
+//!   and runs them. So commands progress without a flush or a wait. It stops looking after a tick
+//!   with no new ones: an idle process uses no CPU.
+//! - While it runs a command, another thread becomes the watcher if more are ready. That is how
+//!   independent commands overlap, and only those that last a tick cause it.
+//!
+//! Callbacks have a thread of their own, so that one may take a lock that a waiting thread holds.
+//! Nothing of the application's is called or dropped under the scheduler's lock.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::graph::{Graph, NodeId, Turn};
+use crate::queue::Job;
+use crate::thread;
+
+/// How long a command may wait for its own thread before a background one takes it.
+const TICK: Duration = Duration::from_micros(100);
+/// How long a thread spins for a command that another is running: about the cost of a sleep.
+const SPIN: Duration = Duration::from_micros(30);
+/// How long a wait lingers for callbacks. They usually finish first, which applications rely on,
+/// but one may be waiting for the thread that lingers.
+const CALLBACK_GRACE: Duration = Duration::from_millis(20);
+/// How long the end of the process waits for what is running.
+const EXIT_GRACE: Duration = Duration::from_millis(200);
+/// The most commands that background threads run at once. Each may use every core.
+const MAX_WORKERS: u32 = 8;
+
+pub type Callback = Box<dyn FnOnce() + Send>;
+
+struct State {
+    graph: Graph<Job>,
+    threads: Threads,
+    callbacks: VecDeque<Callback>,
+    /// How many callbacks have been posted, and how many have returned.
+    posted: u64,
+    returned: u64,
+    /// The process is ending, and has not asked for anything since.
+    exiting: bool,
+}
+
+/// Who is doing what. None of it survives a fork.
+struct Threads {
+    workers: u32,
+    idle_workers: u32,
+    /// A worker is the watcher, or has been asked to be.
+    watching: bool,
+    summoned: bool,
+    /// A command was left to the watcher during this tick.
+    active: bool,
+    /// The watcher should not wait for its tick.
+    hurried: bool,
+    /// The threads asleep on [`PROGRESS`].
+    waiters: u32,
+    running: Vec<NodeId>,
+    has_callback_thread: bool,
+}
+
+impl Threads {
+    const NONE: Self = Self {
+        workers: 0,
+        idle_workers: 0,
+        watching: false,
+        summoned: false,
+        active: false,
+        hurried: false,
+        waiters: 0,
+        running: Vec::new(),
+        has_callback_thread: false,
+    };
+}
+
+// These are the standard library's because it keeps no table of sleepers for a fork to spoil.
+static STATE: Mutex<State> = Mutex::new(State {
+    graph: Graph::new(),
+    threads: Threads::NONE,
+    callbacks: VecDeque::new(),
+    posted: 0,
+    returned: 0,
+    exiting: false,
+});
+static SUMMONS: Condvar = Condvar::new();
+static HURRY: Condvar = Condvar::new();
+static POSTED: Condvar = Condvar::new();
+static PROGRESS: Condvar = Condvar::new();
+/// Counts the announcements on [`PROGRESS`], for threads that spin.
+static ANNOUNCEMENTS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
+    static HELD_FOR_FORK: RefCell<Option<Scheduler>> = const { RefCell::new(None) };
+}
+
+/// The scheduler, locked.
+pub struct Scheduler(MutexGuard<'static, State>);
+
+impl Scheduler {
+    pub fn lock() -> Self {
+        Self(STATE.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn graph(&mut self) -> &mut Graph<Job> {
+        &mut self.0.graph
+    }
+
+    fn sleep(self, on: &Condvar, limit: Option<Duration>) -> Self {
+        Self(match limit {
+            Some(limit) => on.wait_timeout(self.0, limit).unwrap_or_else(PoisonError::into_inner).0,
+            None => on.wait(self.0).unwrap_or_else(PoisonError::into_inner),
+        })
+    }
+
+    fn sleep_until_progress(mut self, limit: Option<Duration>) -> Self {
+        self.0.threads.waiters += 1;
+        self = self.sleep(&PROGRESS, limit);
+        self.0.threads.waiters -= 1;
+        self
+    }
+
+    fn sleep_until(mut self, limit: Duration, done: impl Fn(&State) -> bool) -> Self {
+        let start = Instant::now();
+        while let Some(left) = limit.checked_sub(start.elapsed()).filter(|_| !done(&self.0)) {
+            self = self.sleep_until_progress(Some(left));
+        }
+        self
+    }
+
+    fn announce(&self) {
+        ANNOUNCEMENTS.fetch_add(1, Relaxed);
+        if self.0.threads.waiters > 0 {
+            PROGRESS.notify_all();
+        }
+    }
+
+    /// Makes sure that the ready commands will be run, though this thread does not run them.
+    pub fn delegate(&mut self) {
+        if self.0.exiting {
+            // The application's own clean-up is using OpenCL.
+            self.0.exiting = false;
+            POSTED.notify_one();
+        }
+        if !self.0.graph.has_ready() {
+            return;
+        }
+        let threads = &mut self.0.threads;
+        threads.active = true;
+        if threads.watching {
+            return;
+        }
+        if threads.idle_workers > 0 {
+            SUMMONS.notify_one();
+        } else if threads.workers < MAX_WORKERS && start_thread("weft-commands", worker) {
+            threads.workers += 1;
+        } else {
+            return self.announce();
+        }
+        (threads.watching, threads.summoned) = (true, true);
+    }
+
+    /// Delegates with no delay, when the application shows that it is not about to wait.
+    pub fn hurry(&mut self) {
+        self.delegate();
+        if self.0.graph.has_ready() && !std::mem::replace(&mut self.0.threads.hurried, true) {
+            HURRY.notify_one();
+        }
+    }
+
+    /// Runs a command with the lock released. Its dependents are left ready.
+    pub fn run(mut self, turn: Turn<Job>) -> Self {
+        self.0.threads.running.push(turn.id);
+        drop(self);
+        let succeeded = turn.job.run(turn.doomed);
+        let mut this = Self::lock();
+        // It is missing if the command forked and this is the child.
+        if let Some(at) = this.0.threads.running.iter().position(|&id| id == turn.id) {
+            this.0.threads.running.swap_remove(at);
+            this.finish(turn.id, !succeeded);
+        }
+        this
+    }
+
+    pub fn finish(&mut self, id: NodeId, failed: bool) {
+        if self.0.graph.finish(id, failed) || self.0.exiting {
+            self.announce();
+        }
+    }
+
+    /// Returns when all of these nodes have finished.
+    pub fn wait(mut self, targets: &[NodeId]) -> Self {
+        let claim = self.0.graph.claim(targets);
+        for &target in targets {
+            while self.0.graph.is_pending(target) {
+                let turn = self.0.graph.take(Some(claim));
+                self.delegate();
+                self = match turn {
+                    Some(turn) => self.run(turn),
+                    None => self.wait_for_another_thread(target),
+                };
+            }
+        }
+        self.delegate();
+        self
+    }
+
+    fn wait_for_another_thread(mut self, target: NodeId) -> Self {
+        self.0.graph.watch(target);
+        let (seen, start) = (ANNOUNCEMENTS.load(Relaxed), Instant::now());
+        let quiet = || ANNOUNCEMENTS.load(Relaxed) == seen;
+        drop(self);
+        while quiet() && start.elapsed() < SPIN {
+            std::hint::spin_loop();
+        }
+        let this = Self::lock();
+        if quiet() { this.sleep_until_progress(None) } else { this }
+    }
+
+    /// Gives the callbacks that are due a moment to finish.
+    pub fn linger_for_callbacks(self) {
+        let due = self.0.posted;
+        if self.0.returned < due && !IS_CALLBACK_THREAD.get() {
+            self.sleep_until(CALLBACK_GRACE, |state| state.returned >= due);
+        }
+    }
+
+    /// Passes callbacks to their thread, which calls them in order.
+    pub fn post(mut self, callbacks: Vec<Callback>) {
+        let threads = &mut self.0.threads;
+        threads.has_callback_thread =
+            threads.has_callback_thread || start_thread("weft-callbacks", call_back);
+        if threads.has_callback_thread {
+            self.0.posted += callbacks.len() as u64;
+            self.0.callbacks.extend(callbacks);
+            drop(self);
+            POSTED.notify_one();
+        } else {
+            drop(self);
+            callbacks.into_iter().for_each(|callback| callback());
+        }
+    }
+
+    /// Serves as the watcher until the commands stop coming, or another worker takes over.
+    fn watch(mut self) -> Self {
+        loop {
+            self.0.threads.active = false;
+            if !self.0.threads.hurried {
+                self = self.sleep(&HURRY, Some(TICK));
+            }
+            (self.0.threads.hurried, self.0.threads.watching) = (false, false);
+            let mut busy = self.0.threads.active;
+            while !self.0.exiting
+                && let Some(turn) = self.0.graph.take(None)
+            {
+                self.delegate();
+                self = self.run(turn);
+                busy = true;
+            }
+            if !busy || self.0.threads.watching {
+                return self;
+            }
+            self.0.threads.watching = true;
+        }
+    }
+}
+
+fn worker() {
+    let mut scheduler = Scheduler::lock();
+    loop {
+        while !std::mem::take(&mut scheduler.0.threads.summoned) {
+            scheduler.0.threads.idle_workers += 1;
+            scheduler = scheduler.sleep(&SUMMONS, None);
+            scheduler.0.threads.idle_workers -= 1;
+        }
+        scheduler = scheduler.watch();
+    }
+}
+
+fn call_back() {
+    IS_CALLBACK_THREAD.set(true);
+    let mut scheduler = Scheduler::lock();
+    loop {
+        let next = if scheduler.0.exiting { None } else { scheduler.0.callbacks.pop_front() };
+        let Some(callback) = next else {
+            scheduler = scheduler.sleep(&POSTED, None);
+            continue;
+        };
+        drop(scheduler);
+        callback();
+        scheduler = Scheduler::lock();
+        scheduler.0.returned += 1;
+        scheduler.announce();
+    }
+}
+
+fn start_thread(name: &str, body: fn()) -> bool {
+    static HOOK: Once = Once::new();
+    // SAFETY: the library is never unloaded, so the function stays.
+    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    thread::spawn(name, body)
+}
+
+/// Prepares for forks. Called before the first use of the scheduler, and not under its lock.
+pub fn prepare() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        // SAFETY: the library is never unloaded, so the functions stay.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    });
+}
+
+/// Starts nothing more, because the application is about to free what commands and callbacks use.
+extern "C" fn at_exit() {
+    let mut scheduler = Scheduler::lock();
+    scheduler.0.exiting = true;
+    scheduler.sleep_until(EXIT_GRACE, |state| {
+        let in_callback = state.posted > state.returned + state.callbacks.len() as u64;
+        state.threads.running.is_empty() && !in_callback
+    });
+}
+
+extern "C" fn before_fork() {
+    HELD_FOR_FORK.set(Some(Scheduler::lock()));
+}
+
+extern "C" fn in_parent() {
+    HELD_FOR_FORK.set(None);
+}
+
+/// The child has none of the threads. What they were running fails there, so that nothing hangs,
+/// and new threads start if the child asks for anything.
+extern "C" fn in_child() {
+    let Some(Scheduler(mut state)) = HELD_FOR_FORK.take() else { return };
+    for id in std::mem::replace(&mut state.threads, Threads::NONE).running {
+        state.graph.finish(id, true);
+    }
+    std::mem::forget(std::mem::take(&mut state.callbacks));
+    state.returned = state.posted;
+}
