@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-/// What an image argument points to. `library/image/` declares the same layout.
+/// What an image argument points to.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Descriptor {

@@ -1,0 +1,197 @@
+// Decodes and encodes one texel of an image.
+//
+// Every branch here is on the format, so none is left once the format is known. A texel is moved
+// as whole 32-bit words where it has them, because a load or a store is what costs most when
+// neighbouring work-items do not touch neighbouring texels.
+
+#define FORMAT uint order, uint type, uint bytes
+
+uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uint mask);
+void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour);
+uint4 __weft_arrange_channels(uint order, uint4 stored, uint one);
+
+// A set of channel types is a bit mask, which is tested without branching.
+#define BIT(type) (1u << (type & 31))
+#define IS(type, set) ((BIT(type) & (set)) != 0)
+#define BYTE_TYPES \
+    (BIT(CLK_UNORM_INT8) | BIT(CLK_SNORM_INT8) | BIT(CLK_SIGNED_INT8) | BIT(CLK_UNSIGNED_INT8))
+#define WORD_TYPES (BIT(CLK_FLOAT) | BIT(CLK_SIGNED_INT32) | BIT(CLK_UNSIGNED_INT32))
+#define SIGNED_TYPES \
+    (BIT(CLK_SNORM_INT8) | BIT(CLK_SNORM_INT16) | BIT(CLK_SIGNED_INT8) | BIT(CLK_SIGNED_INT16))
+#define PACKED_TYPES \
+    (BIT(CLK_UNORM_SHORT_565) | BIT(CLK_UNORM_SHORT_555) | BIT(CLK_UNORM_INT_101010))
+
+// The widths of the channels of a packed type: blue is lowest, and red is as wide as blue.
+#define BLUE_BITS(type) (type == CLK_UNORM_INT_101010 ? 10u : 5u)
+#define GREEN_BITS(type) (type == CLK_UNORM_SHORT_565 ? 6u : BLUE_BITS(type))
+#define ONES(bits) ((1u << (bits)) - 1)
+
+// The stored value that stands for 1.0 in a normalised type that is not packed.
+#define UNIT(type) \
+    (IS(type, BYTE_TYPES) ? (type == CLK_UNORM_INT8 ? 255.0f : 127.0f) \
+                          : (type == CLK_UNORM_INT16 ? 65535.0f : 32767.0f))
+
+//@ __weft_load_channels
+// The channels in the order of memory, each extended to 32 bits. A packed texel comes whole, as the
+// first. `mask` is all ones, or zero for the border: a texel of zeros is exactly its colour.
+uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uint mask) {
+    const global uint *words = (const global uint *)texel;
+    uint a, b = 0, c = 0, d = 0;
+    if (bytes == 1) {
+        a = *texel;
+    } else if (bytes == 2) {
+        a = *(const global ushort *)texel;
+    } else {
+        a = words[0];
+        if (bytes > 4)
+            b = words[1] & mask;
+        if (bytes > 8) {
+            c = words[2] & mask;
+            d = words[3] & mask;
+        }
+    }
+    a &= mask;
+    if (IS(type, WORD_TYPES | PACKED_TYPES))
+        return (uint4)(a, b, c, d);
+
+    uint4 channels;
+    uint sign;
+    if (IS(type, BYTE_TYPES)) {
+        channels = (uint4)(a & 0xFF, (a >> 8) & 0xFF, (a >> 16) & 0xFF, a >> 24);
+        sign = 0x80;
+    } else {
+        channels = (uint4)(a & 0xFFFF, a >> 16, b & 0xFFFF, b >> 16);
+        sign = 0x8000;
+    }
+    if (IS(type, SIGNED_TYPES))
+        return (channels ^ sign) - sign;
+    return channels;
+}
+
+//@ __weft_arrange_channels
+// From the order of memory to red, green, blue and alpha.
+uint4 __weft_arrange_channels(uint order, uint4 stored, uint one) {
+    if (order == CLK_RGBA || order == CLK_sRGBA)
+        return stored;
+    if (order == CLK_R || order == CLK_DEPTH)
+        return (uint4)(stored.x, 0, 0, one);
+    if (order == CLK_RG)
+        return (uint4)(stored.xy, 0, one);
+    if (order == CLK_BGRA || order == CLK_sBGRA)
+        return stored.zyxw;
+    if (order == CLK_ARGB)
+        return stored.yzwx;
+    if (order == CLK_ABGR)
+        return stored.wzyx;
+    if (order == CLK_A)
+        return (uint4)(0, 0, 0, stored.x);
+    if (order == CLK_RA)
+        return (uint4)(stored.x, 0, 0, stored.y);
+    return (uint4)(stored.xxx, order == CLK_INTENSITY ? stored.x : one);
+}
+
+//@ __weft_read_integer_texel
+uint4 __weft_read_integer_texel(FORMAT, const global uchar *texel, uint mask) {
+    return __weft_arrange_channels(order, __weft_load_channels(type, bytes, texel, mask), 1);
+}
+
+//@ __weft_read_float_texel
+// Undoes the sRGB curve. The power 2.4 is the square times the fifth root of the square, which
+// Newton's method finds from the power 3/8.
+static float from_srgb(float encoded) {
+    float base = (encoded + 0.055f) / (1.0f + 0.055f), square = base * base;
+    float root = sqrt(sqrt(base * sqrt(base)));
+    for (int step = 0; step < 3; step++)
+        root += 0.2f * (square / ((root * root) * (root * root)) - root);
+    return encoded <= 0.04045f ? encoded * (1.0f / 12.92f) : square * root;
+}
+
+float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
+    uint4 stored = __weft_load_channels(type, bytes, texel, mask);
+    if (IS(type, PACKED_TYPES)) {
+        uint blue = BLUE_BITS(type), green = GREEN_BITS(type);
+        uint3 unit = (uint3)(ONES(blue), ONES(green), ONES(blue));
+        uint3 fields = (uint3)(stored.x >> (blue + green), stored.x >> blue, stored.x) & unit;
+        return (float4)(convert_float3(as_int3(fields)) / convert_float3(as_int3(unit)), 1.0f);
+    }
+
+    float4 channels = as_float4(stored);
+    if (type == CLK_HALF_FLOAT) {
+        channels = convert_float4(as_half4(convert_ushort4(stored)));
+    } else if (type != CLK_FLOAT) {
+        channels = convert_float4(as_int4(stored)) * (1.0f / UNIT(type));
+        if (IS(type, SIGNED_TYPES))
+            channels = max(channels, -1.0f);
+        if (order == CLK_sRGBA || order == CLK_sBGRA)
+            channels.xyz = (float3)(from_srgb(channels.x), from_srgb(channels.y), from_srgb(channels.z));
+    }
+    return as_float4(__weft_arrange_channels(order, as_uint4(channels), as_uint(1.0f)));
+}
+
+//@ __weft_store_channels
+// Stores red, green, blue and alpha, each already in the range of the channel type. A packed texel
+// comes whole, as red.
+void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour) {
+    uint4 stored = colour;
+    if (order == CLK_BGRA)
+        stored = colour.zyxw;
+    else if (order == CLK_ARGB)
+        stored = colour.wxyz;
+    else if (order == CLK_ABGR || order == CLK_A)
+        stored = colour.wzyx;
+    else if (order == CLK_RA)
+        stored.y = colour.w;
+
+    if (IS(type, BYTE_TYPES)) {
+        stored.x = (stored.x & 0xFF) | (stored.y & 0xFF) << 8 | (stored.z & 0xFF) << 16 | stored.w << 24;
+    } else if (!IS(type, WORD_TYPES | PACKED_TYPES)) {
+        stored.xy = (stored.xz & 0xFFFF) | stored.yw << 16;
+    }
+
+    global uint *words = (global uint *)texel;
+    if (bytes == 1) {
+        *texel = stored.x;
+    } else if (bytes == 2) {
+        *(global ushort *)texel = stored.x;
+    } else if (bytes == 4) {
+        words[0] = stored.x;
+    } else if (bytes == 8) {
+        vstore2(stored.xy, 0, words);
+    } else {
+        vstore4(stored, 0, words);
+    }
+}
+
+//@ __weft_write_integer_texel
+void __weft_write_integer_texel(FORMAT, global uchar *texel, uint4 colour) {
+    uint greatest = IS(type, BYTE_TYPES) ? 0xFF : 0xFFFF;
+    if (IS(type, SIGNED_TYPES))
+        colour = as_uint4(clamp(as_int4(colour), ~(int)(greatest >> 1), (int)(greatest >> 1)));
+    else if (!IS(type, WORD_TYPES))
+        colour = min(colour, greatest);
+    __weft_store_channels(order, type, bytes, texel, colour);
+}
+
+//@ __weft_write_float_texel
+void __weft_write_float_texel(FORMAT, global uchar *texel, float4 colour) {
+    uint4 stored = as_uint4(colour);
+    if (type == CLK_HALF_FLOAT) {
+        stored = convert_uint4(as_ushort4(convert_half4(colour)));
+    } else if (type != CLK_FLOAT) {
+        uint blue = BLUE_BITS(type), green = GREEN_BITS(type);
+        float unit = UNIT(type), green_unit = unit, least = 0.0f;
+        if (IS(type, PACKED_TYPES)) {
+            unit = (int)ONES(blue);
+            green_unit = (int)ONES(green);
+        } else if (IS(type, SIGNED_TYPES)) {
+            colour = select(colour, 0.0f, isnan(colour));
+            least = -(unit + 1.0f) / unit;
+        }
+        // `max` gives its second operand for a NaN.
+        colour = min(max(colour, least), 1.0f) * (float4)(unit, green_unit, unit, unit);
+        stored = as_uint4(convert_int4_rte(colour));
+        if (IS(type, PACKED_TYPES))
+            stored.x = stored.x << (blue + green) | stored.y << blue | stored.z;
+    }
+    __weft_store_channels(order, type, bytes, texel, stored);
+}

@@ -1,0 +1,28 @@
+//! The table of built-in functions: one module for each family, with its rows and their expansions.
+
+mod atomic;
+mod common;
+pub mod convert;
+mod geometric;
+mod image;
+mod integer;
+mod maths;
+pub mod memory;
+mod relational;
+mod sampling;
+mod work_item;
+
+use crate::signature::Row;
+
+pub const ALL: &[&[Row]] = &[
+    atomic::ROWS,
+    common::ROWS,
+    geometric::ROWS,
+    image::ROWS,
+    integer::ROWS,
+    maths::ROWS,
+    memory::ROWS,
+    relational::ROWS,
+    work_item::ROWS,
+    crate::printf::ROWS,
+];
