@@ -41,8 +41,8 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
     /// `WEFT_THREADS`: how many threads run kernels.
     pub threads: Option<usize>,
-    /// `WEFT_LLVM`: the only LLVM shared library to try.
-    pub llvm: Option<PathBuf>,
+    /// `WEFT_LLVM`: the LLVM shared library or its directory, or `none`. Empty if unset.
+    pub llvm: OsString,
     /// `WEFT_LOG`: whether errors and decisions are explained on standard error.
     pub log: bool,
     /// `WEFT_TIER`.
@@ -86,7 +86,7 @@ impl Settings {
         Self {
             cache_dir: path("WEFT_CACHE_DIR").or_else(|| Some(user_cache()?.join("weft"))),
             threads,
-            llvm: path("WEFT_LLVM"),
+            llvm: var("WEFT_LLVM").unwrap_or_default(),
             log: var("WEFT_LOG").is_some_and(|value| value != "0"),
             tier: tier.unwrap_or_default(),
             as_gpu: var(internal::AS_GPU).is_some(),

@@ -1,0 +1,84 @@
+//! The device as the runtime sees it.
+
+use std::sync::{Arc, OnceLock};
+
+use weftcl_ir::Module;
+use weftcl_runtime::device::{
+    Allocation, Device, DeviceError, DeviceInfo, DeviceKind, DeviceProgram, Extent, LoadOptions,
+    Strided,
+};
+use weftcl_simd::Isa;
+
+use crate::memory::Memory;
+use crate::os::{machine, own_file};
+use crate::program::Program;
+use crate::transfer;
+
+/// Local memory is ordinary memory; this much stays in a core's own cache.
+const LOCAL_MEMORY: u64 = 256 << 10;
+
+/// All the processors that this process may use.
+pub struct Cpu {
+    info: OnceLock<DeviceInfo>,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        own_file::find();
+        Self { info: OnceLock::new() }
+    }
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        self.info.get_or_init(|| {
+            let (processor, memory) = (machine::processor(), machine::memory_bytes());
+            DeviceInfo {
+                kind: DeviceKind::Cpu,
+                name: processor.name.clone(),
+                compute_units: machine::threads() as u32,
+                clock_mhz: processor.clock_mhz,
+                vector_bytes: Isa::host().lanes() * 4,
+                // The rest is for the application, which often holds a copy of each buffer.
+                global_memory: (memory / 4 * 3) & !0xf_ffff,
+                max_allocation: ((memory / 4) & !0xf_ffff).max(32 << 20),
+                cache_size: machine::cache_bytes(),
+                cache_line: 64,
+                local_memory: LOCAL_MEMORY,
+                max_group_size: weftcl_abi::MAX_GROUP_SIZE,
+            }
+        })
+    }
+
+    fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError> {
+        match Memory::new(size) {
+            Some(memory) => Ok(Box::new(memory)),
+            None => Err(DeviceError(format!("the system has no room for {size} more bytes"))),
+        }
+    }
+
+    /// Optimising changes no result, so `-cl-opt-disable` has nothing to turn off here.
+    fn load(
+        &self,
+        module: Arc<Module>,
+        _: LoadOptions,
+    ) -> Result<Arc<dyn DeviceProgram>, DeviceError> {
+        Ok(Arc::new(Program::new(module)?))
+    }
+
+    unsafe fn copy(&self, from: Strided, to: Strided, extent: Extent) {
+        // SAFETY: the caller's promise is the same.
+        unsafe { transfer::copy(from, to, extent) }
+    }
+
+    unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) {
+        // SAFETY: the caller's promise is the same.
+        unsafe { transfer::fill(pattern, to, extent) }
+    }
+}

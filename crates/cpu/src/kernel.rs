@@ -1,0 +1,137 @@
+//! A kernel as the runtime sees it, and the loop that runs a launch.
+//!
+//! While better code may still arrive, a long launch runs in slices, and asks before each which
+//! code to use. Every slice is a box of work-groups that have not run, so none runs twice.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use weftcl_abi::Span;
+use weftcl_ir::{FuncId, Module};
+use weftcl_runtime::device::{Arg, DeviceError, DeviceKernel, KernelLimits, NdRange};
+use weftcl_simd::Isa;
+
+use crate::os::machine;
+use crate::os::threads::Clock;
+use crate::program::Variables;
+use crate::run::share::Work;
+use crate::run::workspace::Workspace;
+use crate::run::{Frame, Launch, grid, local_size};
+use crate::tier::{Plan, Sample, Tiers};
+
+/// How long a slice should take.
+const SLICE_NS: f32 = 4e6;
+/// Tuned code is cut into slices only if it would take this many. Whole launches are more alike,
+/// and so are better to compare.
+const TUNED_SLICES: f32 = 8.0;
+
+pub struct Kernel {
+    frame: Frame,
+    private_bytes: u64,
+    tiers: Arc<Tiers>,
+}
+
+impl Kernel {
+    pub fn new(module: Arc<Module>, id: FuncId, variables: Arc<Variables>) -> Self {
+        let slots = module.functions[id].slots.values();
+        Self {
+            frame: Frame::new(&module, id, variables),
+            private_bytes: slots.map(|slot| slot.size).fold(0, u64::saturating_add),
+            tiers: Arc::new(Tiers::new(module, id)),
+        }
+    }
+
+    /// Returns the vector width on which the launch ended.
+    ///
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters and name live memory.
+    unsafe fn run_slices(
+        &self,
+        range: &NdRange,
+        args: &[Arg],
+        launch: &Launch,
+        workspace: &mut Workspace,
+    ) -> Result<u32, DeviceError> {
+        let mut span = launch.all_groups();
+        let mut later = SmallVec::<[Span; 4]>::new();
+        let (total, mut done) = (launch.items(&span), 0);
+        loop {
+            // SAFETY: the caller's promise is the same.
+            let plan = unsafe { self.tiers.plan(range, args, launch.group_items()) }?;
+            if let Some(share) = slice_share(&plan, launch, &span, done) {
+                let grid = launch.grid(&plan.code, span, plan.threads);
+                let tiles = ((grid.tiles() as f32 * share) as u32).max(1);
+                let tiles = tiles.next_multiple_of(plan.threads as u32).min(grid.tiles());
+                let (first, tiles) = grid.first_box(0, tiles);
+                let rest: SmallVec<[Span; 4]> = grid.boxes(tiles..grid.tiles()).collect();
+                later.extend(rest.into_iter().rev());
+                span = first;
+            }
+            let items = launch.items(&span);
+            let work = Work::new(1, plan.item_ns.map(|ns| ns * items as f32));
+            let work = Work { max_threads: plan.threads, clock: plan.clock, ..work };
+            let nanoseconds = launch.run(&plan.code, span, work, workspace)?;
+            let sample =
+                Sample { nanoseconds, items, first: done == 0, left: total - done - items };
+            done += items;
+            self.tiers.record(&plan, sample);
+            match later.pop() {
+                Some(next) => span = next,
+                None => return Ok(plan.code.shape.width),
+            }
+        }
+    }
+}
+
+/// The part of `span` to run before asking for a plan again, if not all. `done` work-items of the
+/// launch have run.
+#[inline]
+fn slice_share(plan: &Plan, launch: &Launch, span: &Span, done: u64) -> Option<f32> {
+    let groups = grid::volume(grid::sides(span));
+    if !plan.may_improve || groups <= plan.threads as u64 {
+        return None;
+    }
+    let items = launch.items(span) as f32;
+    let Some(item_ns) = plan.item_ns else { return Some(0.0) };
+    let by_time = SLICE_NS * plan.threads as f32 / (item_ns * items);
+    if plan.code.is_tuned() {
+        return (by_time < if done == 0 { 1.0 / TUNED_SLICES } else { 0.7 }).then_some(by_time);
+    }
+    // Other arguments, or other work-groups, may take far longer than those that were timed.
+    let by_trust = match done {
+        0 if groups <= 64 => 1.0,
+        0 => 1.0 / 16.0,
+        _ => 16.0 * done as f32 / items,
+    };
+    Some(by_time.min(by_trust)).filter(|&share| share < 0.7)
+}
+
+impl DeviceKernel for Kernel {
+    fn limits(&self) -> KernelLimits {
+        KernelLimits {
+            max_group_size: weftcl_abi::MAX_GROUP_SIZE,
+            preferred_multiple: 4 * Isa::host().lanes() as usize,
+            local_memory: self.frame.local_bytes,
+            private_memory: self.private_bytes,
+        }
+    }
+
+    fn default_local_size(&self, global_size: [usize; 3]) -> [usize; 3] {
+        local_size::choose(global_size, machine::threads())
+    }
+
+    unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError> {
+        let stats = self.tiers.stats().map(|stats| (stats, Clock::Wall.now()));
+        // SAFETY: the caller vouches for the arguments, and a plan's code fits its launch.
+        let width = unsafe {
+            self.frame.launch(range, args, |launch, workspace| {
+                self.run_slices(range, args, launch, workspace)
+            })
+        }?;
+        if let Some((stats, start)) = stats {
+            stats.count_launch(Clock::Wall.now() - start, width);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Starting, timing and parking threads.
+
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicU32;
+
+use super::float_mode::DefaultMode;
+
+/// The stack of every thread that runs or compiles kernels: what they count on, and room for us.
+pub const STACK_BYTES: usize = weftcl_abi::STACK_BYTES + (1 << 20);
+
+/// Starts a thread that is never joined, is in the default floating-point mode, and takes none of
+/// the application's signals. Returns whether it started.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> bool {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises `blocked`, and `pthread_sigmask` writes `before`.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        // A kernel's fault should still reach the application's crash handler.
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let thread =
+        std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(|| {
+            let _mode = DefaultMode::enter();
+            body();
+        });
+    // SAFETY: `before` was written above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut()) };
+    thread.is_ok()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// Cheap to read.
+    Wall,
+    /// Costs a system call, but stands still while the thread is not running.
+    Thread,
+}
+
+impl Clock {
+    /// Nanoseconds from an arbitrary start.
+    #[inline]
+    pub fn now(self) -> u64 {
+        let id = match self {
+            Self::Wall => libc::CLOCK_MONOTONIC,
+            Self::Thread => libc::CLOCK_THREAD_CPUTIME_ID,
+        };
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid for writing.
+        unsafe { libc::clock_gettime(id, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+}
+
+/// Sleeps if `word` holds `value`, until a [`wake_all`] or for no reason.
+pub fn sleep_while(word: &AtomicU32, value: u32) {
+    futex(word, libc::FUTEX_WAIT, value);
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    futex(word, libc::FUTEX_WAKE, i32::MAX as u32);
+}
+
+fn futex(word: &AtomicU32, operation: i32, value: u32) {
+    let (operation, no_timeout) = (operation | libc::FUTEX_PRIVATE_FLAG, null::<libc::timespec>());
+    // SAFETY: `word` is valid, and neither operation writes to memory.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, no_timeout) };
+}

@@ -1,0 +1,83 @@
+//! A loaded program, and the memory of its variables.
+
+use std::sync::Arc;
+
+use weftcl_ir::{Entity, FuncId, Global, Module, RelocTarget, Space};
+use weftcl_runtime::device::{Allocation, DeviceError, DeviceKernel, DeviceProgram};
+
+use crate::kernel::Kernel;
+use crate::memory::Memory;
+
+pub struct Program {
+    module: Arc<Module>,
+    variables: Arc<Variables>,
+}
+
+impl Program {
+    pub fn new(module: Arc<Module>) -> Result<Self, DeviceError> {
+        Ok(Self { variables: Arc::new(Variables::new(&module)?), module })
+    }
+}
+
+impl DeviceProgram for Program {
+    fn kernel(&self, id: FuncId) -> Result<Arc<dyn DeviceKernel>, DeviceError> {
+        Ok(Arc::new(Kernel::new(self.module.clone(), id, self.variables.clone())))
+    }
+}
+
+/// The global and constant variables, shared by every kernel, tier and variant of a program.
+pub struct Variables {
+    addresses: Vec<u64>,
+    _memory: Option<Memory>,
+}
+
+impl Variables {
+    pub fn new(module: &Module) -> Result<Self, DeviceError> {
+        let stored = |global: &&Global| global.space != Space::Local;
+        let align = |global: &Global| u64::from(global.align).max(16);
+        let room = |global| align(global).saturating_add(global.size);
+        let size = module.globals.values().filter(stored).map(room).fold(0, u64::saturating_add);
+        let mut addresses = vec![0; module.globals.len()];
+        if size == 0 {
+            return Ok(Self { addresses, _memory: None });
+        }
+        let memory = Memory::new(size as usize).ok_or_else(|| {
+            DeviceError(format!("there is no room for the program's {size} bytes of variables"))
+        })?;
+        let mut next = memory.start().as_ptr() as u64;
+        let globals = || module.globals.iter().filter(|(_, global)| stored(global));
+        for (id, global) in globals() {
+            addresses[id.index()] = next.next_multiple_of(align(global));
+            next = addresses[id.index()] + global.size;
+        }
+        for (id, global) in globals() {
+            let start = addresses[id.index()] as *mut u8;
+            // SAFETY: the variable was given this part of `memory` above.
+            let bytes = unsafe {
+                start.write_bytes(0, global.size as usize);
+                std::slice::from_raw_parts_mut(start, global.size as usize)
+            };
+            initialize(bytes, global, &addresses)?;
+        }
+        Ok(Self { addresses, _memory: Some(memory) })
+    }
+
+    /// By [`weftcl_ir::GlobalId`].
+    pub fn addresses(&self) -> &[u64] {
+        &self.addresses
+    }
+}
+
+fn initialize(bytes: &mut [u8], global: &Global, addresses: &[u64]) -> Result<(), DeviceError> {
+    let init = global.init.as_deref().unwrap_or_default();
+    bytes[..init.len()].copy_from_slice(init);
+    for reloc in &global.relocs {
+        let RelocTarget::Global(target) = reloc.target else {
+            let name = &global.name;
+            return Err(DeviceError(format!("variable '{name}' holds the address of a function")));
+        };
+        let address = addresses[target.index()].wrapping_add_signed(reloc.addend);
+        bytes[reloc.offset as usize..][..8].copy_from_slice(&address.to_ne_bytes());
+    }
+    Ok(())
+}

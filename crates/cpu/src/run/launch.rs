@@ -1,0 +1,140 @@
+//! One launch in the terms of generated code.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use smallvec::SmallVec;
+use weftcl_abi::{self as abi, LocalLayout, Span};
+use weftcl_ir::{FuncId, Module};
+use weftcl_runtime::device::{Arg, DeviceError, NdRange};
+
+use super::grid::{self, Grid};
+use super::printf::{self, Output};
+use super::share::Work;
+use super::workspace::{self, Workspace};
+use crate::code::Code;
+use crate::program::Variables;
+
+/// What every launch of one kernel has in common.
+pub struct Frame {
+    variables: Arc<Variables>,
+    /// The size of the kernel's own local variables.
+    pub local_bytes: u64,
+}
+
+impl Frame {
+    pub fn new(module: &Module, kernel: FuncId, variables: Arc<Variables>) -> Self {
+        Self { variables, local_bytes: LocalLayout::new(module, kernel).size }
+    }
+
+    /// Calls `body` on a thread made fit for kernels, and then flushes what they printed.
+    ///
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters and name live memory, and `body` runs only code
+    /// compiled for this kernel whose assumptions hold.
+    #[inline]
+    pub unsafe fn launch<R>(
+        &self,
+        range: &NdRange,
+        args: &[Arg],
+        body: impl FnOnce(&Launch, &mut Workspace) -> Result<R, DeviceError>,
+    ) -> Result<R, DeviceError> {
+        let mut local_bytes = self.local_bytes;
+        let mut words = SmallVec::<[u64; 32]>::new();
+        words.extend(args.iter().map(|arg| match *arg {
+            Arg::Word(word) => word,
+            Arg::Bytes(bytes) | Arg::Buffer(bytes) => bytes.address as u64,
+            Arg::Image { descriptor, .. } => descriptor.address as u64,
+            Arg::Local(size) => {
+                let offset = local_bytes.next_multiple_of(abi::ALIGN as u64);
+                local_bytes = offset + size as u64;
+                offset
+            }
+        }));
+        let output = Output::default();
+        let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+        let (global_size, local_size) = (wide(range.global_size), wide(range.local_size));
+        let record = abi::Launch {
+            args: words.as_ptr(),
+            globals: self.variables.addresses().as_ptr(),
+            work_dim: range.dimensions.into(),
+            global_offset: wide(range.offset),
+            global_size,
+            local_size,
+            enqueued_local_size: local_size,
+            num_groups: [0, 1, 2].map(|dim| global_size[dim] / local_size[dim]),
+            host: printf::host_call,
+            host_data: (&raw const output).cast(),
+        };
+        let launch = Launch { record, local_bytes };
+        workspace::borrow_thread(|workspace| body(&launch, workspace))
+    }
+}
+
+pub struct Launch {
+    record: abi::Launch,
+    local_bytes: u64,
+}
+
+// SAFETY: the record points to memory that does not change during the launch, and to a mutex.
+unsafe impl Sync for Launch {}
+
+impl Launch {
+    pub fn all_groups(&self) -> Span {
+        Span { start: [0; 3], end: self.record.num_groups }
+    }
+
+    pub fn group_items(&self) -> u64 {
+        grid::volume(self.record.local_size)
+    }
+
+    pub fn items(&self, span: &Span) -> u64 {
+        grid::volume(grid::sides(span)).saturating_mul(self.group_items())
+    }
+
+    pub fn grid(&self, code: &Code, span: Span, threads: usize) -> Grid {
+        Grid::new(span, self.record.local_size, code.shape.tile, threads)
+    }
+
+    /// Runs a box of work-groups, and returns the sum of the threads' time. `work` describes the
+    /// box as one unit.
+    #[inline]
+    pub fn run(
+        &self,
+        code: &Code,
+        span: Span,
+        work: Work,
+        workspace: &mut Workspace,
+    ) -> Result<u64, DeviceError> {
+        let scratch_bytes = code.shape.needs.scratch_bytes(self.group_items());
+        let short_of_memory = AtomicBool::new(false);
+        let call = |span: Span, workspace: &mut Workspace| {
+            match workspace.reserve(self.local_bytes, scratch_bytes) {
+                // SAFETY: the memory is what the code needs, and `Frame::launch` was promised
+                // that the code fits the record.
+                Some((local, scratch)) => unsafe {
+                    (code.entry)(&self.record, &span, local, scratch)
+                },
+                None => short_of_memory.store(true, Relaxed),
+            }
+        };
+        let spent = if grid::sides(&span) == [1; 3] {
+            let start = work.clock.now();
+            call(span, workspace);
+            work.clock.now() - start
+        } else {
+            let grid = self.grid(code, span, work.max_threads);
+            let (units, row) = (grid.tiles(), grid.tiles_in_row());
+            let unit_ns = work.unit_ns.map(|ns| ns / units as f32);
+            Work { units, row, unit_ns, ..work }.run(workspace, &|tiles, workspace| {
+                grid.boxes(tiles).for_each(|span| call(span, workspace));
+            })
+        };
+        if short_of_memory.into_inner() {
+            let need = format!("{scratch_bytes} bytes of private memory");
+            return Err(DeviceError(format!("there is no room for a work-group's {need}")));
+        }
+        Ok(spent)
+    }
+}

@@ -1,0 +1,84 @@
+//! The name under which a kernel is cached: a hash of all that its tuned code depends on.
+//!
+//! It covers the IR that the kernel reaches, without source positions or the names of variables.
+//! So comments, other kernels and constants that it does not use can change without a recompile.
+
+use std::hash::{Hash, Hasher};
+
+use weftcl_ir::{BlockData, FuncId, Function, GlobalId, Module, Op, RelocTarget, Table};
+
+use crate::os::{machine, own_file};
+
+/// A strong hash of anything that implements [`Hash`].
+#[derive(Default)]
+pub struct Digest(Vec<u8>);
+
+impl Hasher for Digest {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.name() as u64
+    }
+}
+
+impl Digest {
+    #[inline]
+    pub fn add(&mut self, value: impl Hash) -> &mut Self {
+        value.hash(self);
+        self
+    }
+
+    pub fn name(&self) -> u128 {
+        u128::from_le_bytes(blake3::hash(&self.0).as_bytes().as_chunks().0[0])
+    }
+}
+
+/// `module` holds only the functions that the kernel reaches.
+pub fn fingerprint(module: &Module, kernel: FuncId) -> u128 {
+    let mut digest = Digest::default();
+    digest.add((own_file::build_id(), &machine::processor().identity, weftcl_simd::Isa::host()));
+    digest.add((&weftcl_settings::get().llvm, kernel));
+    let mut globals: Vec<GlobalId> = Vec::new();
+    for func in module.functions.values() {
+        add_function(&mut digest, func);
+        globals.extend(func.values.values().filter_map(|value| match value.op {
+            Op::GlobalAddr(global) => Some(global),
+            _ => None,
+        }));
+    }
+    let mut seen = Table::filled(module.globals.len(), false);
+    while let Some(id) = globals.pop() {
+        if !std::mem::replace(&mut seen[id], true) {
+            let global = &module.globals[id];
+            digest.add((id, global.space, global.size, global.align, &global.init));
+            digest.add(format!("{:?}", global.relocs));
+            globals.extend(global.relocs.iter().filter_map(|reloc| match reloc.target {
+                RelocTarget::Global(target) => Some(target),
+                RelocTarget::Function(_) => None,
+            }));
+        }
+    }
+    digest.name()
+}
+
+fn add_function(digest: &mut Digest, func: &Function) {
+    digest.add((&func.name, func.inline as u8, &func.params, &func.results));
+    digest.add(format!("{:?}", func.kernel));
+    digest.add((func.values.len(), func.slots.len(), func.blocks.len()));
+    for value in func.values.values() {
+        digest.add((value.op, value.ty, &value.args));
+    }
+    for slot in func.slots.values() {
+        digest.add((slot.size, slot.align));
+    }
+    for BlockData { params, insts, term, unroll, loc: _ } in func.blocks.values() {
+        digest.add((params, insts, unroll, std::mem::discriminant(term)));
+        term.uses().for_each(|value| value.hash(digest));
+        for edge in term.edges() {
+            digest.add((edge.to, edge.args.len()));
+        }
+    }
+}

@@ -1,0 +1,364 @@
+//! The forms of one kernel: which a launch should use, and having them compiled or fetched.
+//!
+//! A kernel starts on its simple form and is only timed. Once it is warm, or if the cache knows
+//! it, its launches are watched and [`policy`] decides. This file does what the policy asks.
+
+mod background;
+mod cache;
+mod duel;
+pub mod facts;
+mod fingerprint;
+mod policy;
+mod store;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use weftcl_ir::{FuncId, Module};
+use weftcl_runtime::device::{Arg, DeviceError, NdRange};
+use weftcl_settings::{Tier, log};
+use weftcl_simd::Interest;
+
+use self::cache::{Cache, Index};
+use self::facts::Subjects;
+pub use self::policy::Sample;
+use self::policy::{Job, Policy, Reason, Standing, Ticket, Verdict};
+use crate::code::{self, Code, Failure, TunedObject};
+use crate::os::machine;
+use crate::os::per_process::Generation;
+use crate::os::threads::Clock;
+use crate::stats::{Counter, Record};
+
+/// Set once LLVM has proved to be missing.
+static NO_LLVM: AtomicBool = AtomicBool::new(false);
+
+/// The first guess at the time to compile a tuned form, from the size of the simple one.
+fn estimate_compile_ns(instructions: usize) -> u64 {
+    10_000_000 + 30_000 * instructions as u64
+}
+
+/// How to run the next slice of a launch.
+pub struct Plan {
+    pub code: Arc<Code>,
+    /// The expected time of one work-item.
+    pub item_ns: Option<f32>,
+    /// Whether asking again later may give other code.
+    pub may_improve: bool,
+    pub threads: usize,
+    pub clock: Clock,
+    ticket: Option<Ticket>,
+}
+
+pub struct Tiers {
+    program: Arc<Module>,
+    id: FuncId,
+    tier: Tier,
+    stats: OnceLock<Option<&'static Record>>,
+    source: OnceLock<Source>,
+    watch: OnceLock<(Interest, Subjects)>,
+    state: Mutex<State>,
+    /// Notified when a job ends.
+    compiled: Condvar,
+}
+
+/// The kernel alone, unoptimised.
+struct Source {
+    module: Module,
+    kernel: FuncId,
+    cache: Option<Cache>,
+}
+
+struct State {
+    started: bool,
+    simple: Option<Arc<Code>>,
+    /// The latest time of a work-item on the simple form, and on any tuned one.
+    item_ns: [Option<f32>; 2],
+    /// The time used before there was a policy.
+    unwatched_ns: u64,
+    compile_ns: u64,
+    policy: Option<Policy<Arc<Code>>>,
+    /// The process whose threads have the policy's jobs.
+    generation: Generation,
+    last_failure: String,
+}
+
+impl Tiers {
+    pub fn new(program: Arc<Module>, id: FuncId) -> Self {
+        let state = State {
+            started: false,
+            simple: None,
+            item_ns: [None; 2],
+            unwatched_ns: 0,
+            compile_ns: 0,
+            policy: None,
+            generation: Generation::current(),
+            last_failure: String::new(),
+        };
+        Self {
+            program,
+            id,
+            tier: weftcl_settings::get().tier,
+            stats: OnceLock::new(),
+            source: OnceLock::new(),
+            watch: OnceLock::new(),
+            state: Mutex::new(state),
+            compiled: Condvar::new(),
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.program.functions[self.id].name
+    }
+
+    #[inline]
+    pub fn stats(&self) -> Option<&'static Record> {
+        *self.stats.get_or_init(|| Record::new(self.name()))
+    }
+
+    fn source(&self) -> &Source {
+        self.source.get_or_init(|| {
+            let (module, kernel) = weftcl_opt::extract(&self.program, self.id);
+            let directory = weftcl_settings::get().cache_dir.as_deref();
+            let cache = directory.filter(|_| self.tier != Tier::Simple).map(|directory| {
+                Cache::new(store::Store::new(directory), fingerprint::fingerprint(&module, kernel))
+            });
+            Source { module, kernel, cache }
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters and name live memory.
+    #[inline]
+    pub unsafe fn plan(
+        &self,
+        range: &NdRange,
+        args: &[Arg],
+        group_items: u64,
+    ) -> Result<Plan, DeviceError> {
+        let mut state = self.state.lock();
+        if !state.started {
+            self.start(&mut state);
+        }
+        let mut may_wait = true;
+        loop {
+            let (mut tuned, mut ticket, mut waiting) = (None, None, false);
+            if let (Some(policy), Some((_, subjects))) = (&mut state.policy, self.watch.get()) {
+                // SAFETY: the caller's promise is the same.
+                let facts = unsafe { subjects.observe(range, args) };
+                let chosen = policy.choose(facts, &mut |standing| self.fetch(standing));
+                (tuned, ticket, waiting) = (chosen.0, Some(chosen.1), policy.is_waiting());
+            }
+            if let (None, Some(ticket), Tier::Tuned) = (&tuned, &ticket, self.tier) {
+                self.compile_now(&mut state, ticket)?;
+                continue;
+            }
+            let latest_ns = state.item_ns[usize::from(tuned.is_some())];
+            let item_ns = ticket.and_then(|ticket| ticket.item_ns).or(latest_ns);
+            let waiting = waiting && tuned.is_none();
+            // A work-group cannot change form once it has begun, so a long one is better put off.
+            let group_ns = (item_ns.unwrap_or(0.0) * group_items as f32) as u64;
+            if waiting && group_ns > state.compile_ns && std::mem::take(&mut may_wait) {
+                self.compiled.wait_for(&mut state, Duration::from_nanos(group_ns));
+                continue;
+            }
+            return Ok(Plan {
+                code: tuned.map_or_else(|| self.simple(&mut state), Ok)?,
+                item_ns,
+                may_improve: self.may_tune() && ticket.is_none_or(|ticket| ticket.may_improve),
+                // The compiler can do more with a processor than the simple form can.
+                threads: (machine::threads() - usize::from(waiting)).max(1),
+                clock: if ticket.is_some_and(|t| t.is_trial()) {
+                    Clock::Thread
+                } else {
+                    Clock::Wall
+                },
+                ticket,
+            });
+        }
+    }
+
+    #[inline]
+    pub fn record(self: &Arc<Self>, plan: &Plan, sample: Sample) {
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        state.item_ns[usize::from(plan.code.is_tuned())] = Some(sample.item_ns());
+        let (Some(policy), Some(ticket)) = (&mut state.policy, &plan.ticket) else {
+            state.unwatched_ns += sample.nanoseconds;
+            let warm = state.unwatched_ns.saturating_add(sample.ahead_ns()) > state.compile_ns / 4;
+            if warm && state.policy.is_none() && self.may_tune() {
+                self.begin_watching(state, None);
+            }
+            return;
+        };
+        if state.generation != Generation::current() {
+            state.generation = Generation::current();
+            policy.forget_jobs();
+        }
+        let (job, verdict) = policy.record(ticket, sample, std::mem::take(&mut state.unwatched_ns));
+        let compile_ns = state.compile_ns;
+        drop(guard);
+        if let Some(Verdict { standing, ratio }) = verdict {
+            let (name, choice, best) = (self.name(), standing.tried - 1, standing.best);
+            log!(
+                "kernel '{name}': choice {choice} ran at {ratio:.2} times the speed; using {best}"
+            );
+            self.remember(standing, compile_ns);
+        }
+        if let Some(job) = job {
+            // A kernel that has been released in the meantime is not compiled.
+            let tiers = Arc::downgrade(self);
+            background::submit(job.reason == Reason::Family, move || {
+                let Some(tiers) = tiers.upgrade() else { return };
+                let made = tiers.compile(&job);
+                tiers.finish(&mut tiers.state.lock(), job, made);
+            });
+        }
+    }
+
+    #[inline]
+    fn may_tune(&self) -> bool {
+        self.tier != Tier::Simple && !NO_LLVM.load(Relaxed)
+    }
+
+    #[cold]
+    fn start(&self, state: &mut State) {
+        let source = self.source();
+        let index = source.cache.as_ref().and_then(Cache::index);
+        state.started = true;
+        state.compile_ns = estimate_compile_ns(code::instructions(&source.module));
+        if index.is_some() || self.tier == Tier::Tuned {
+            self.begin_watching(state, index);
+        }
+    }
+
+    #[cold]
+    fn begin_watching(&self, state: &mut State, index: Option<Index>) {
+        let Source { module, kernel, .. } = self.source();
+        let Index { interest, compile_ns, mut variants } = index.unwrap_or_else(|| {
+            let interest = code::contain(|| Ok(weftcl_simd::interest(module, *kernel)));
+            let interest = interest.unwrap_or(Interest { local_size: true, args: Vec::new() });
+            Index { interest, compile_ns: state.compile_ns, variants: Vec::new() }
+        });
+        let subjects = Subjects::new(module, *kernel, &interest);
+        variants.retain(|standing| standing.guard.words.len() == subjects.len());
+        state.compile_ns = compile_ns;
+        state.policy = Some(Policy::new(subjects.shape_len(), compile_ns, variants));
+        self.watch.get_or_init(|| (interest, subjects));
+    }
+
+    #[inline]
+    fn simple(&self, state: &mut State) -> Result<Arc<Code>, DeviceError> {
+        match &state.simple {
+            Some(code) => Ok(code.clone()),
+            None => self.compile_simple(state),
+        }
+    }
+
+    #[cold]
+    fn compile_simple(&self, state: &mut State) -> Result<Arc<Code>, DeviceError> {
+        let Source { module, kernel, .. } = self.source();
+        let code = match Code::simple(module.clone(), *kernel) {
+            Ok((code, instructions)) => {
+                if state.policy.is_none() {
+                    state.compile_ns = estimate_compile_ns(instructions);
+                }
+                code
+            }
+            Err(Failure { reason, .. }) => {
+                log!("kernel '{}' runs unoptimised: {reason}", self.name());
+                Code::unoptimized(module, *kernel).map_err(|Failure { reason, .. }| {
+                    DeviceError(format!("kernel '{}' cannot be compiled: {reason}", self.name()))
+                })?
+            }
+        };
+        Ok(state.simple.insert(Arc::new(code)).clone())
+    }
+
+    #[cold]
+    fn compile_now(
+        &self,
+        state: &mut MutexGuard<'_, State>,
+        ticket: &Ticket,
+    ) -> Result<(), DeviceError> {
+        let Some(job) = state.policy.as_mut().and_then(|p| p.family_job(ticket, false)) else {
+            let (name, reason) = (self.name(), &state.last_failure);
+            return Err(DeviceError(format!(
+                "WEFT_TIER is tuned, but kernel '{name}' has no tuned form: {reason}"
+            )));
+        };
+        let made = self.compile(&job);
+        self.finish(state, job, made);
+        Ok(())
+    }
+
+    #[cold]
+    fn fetch(&self, standing: &Standing) -> Option<Arc<Code>> {
+        let request = self.watch.get()?.1.request(&standing.guard, standing.best);
+        let code = self.source().cache.as_ref()?.object(&request)?.load().ok()?;
+        log!("kernel '{}': choice {} came from the cache", self.name(), standing.best);
+        Some(Arc::new(code))
+    }
+
+    /// Gives the code, and the time that it took if it was not in the cache.
+    fn compile(&self, job: &Job) -> Result<(Code, Option<u64>), Failure> {
+        let Source { module, kernel, cache } = self.source();
+        let (_, subjects) = self.watch.wait();
+        let request = subjects.request(&job.guard, job.choice);
+        if let Some(Ok(code)) =
+            cache.as_ref().and_then(|cache| Some(cache.object(&request)?.load()))
+        {
+            return Ok((code, None));
+        }
+        let start = Clock::Wall.now();
+        let object = TunedObject::compile(module, *kernel, &request, background::helper())?;
+        let (code, spent) = (object.load()?, Clock::Wall.now() - start);
+        cache.iter().for_each(|cache| cache.keep(&request, &object));
+        self.stats().iter().for_each(|stats| stats.add(Counter::Compiles, 1));
+        log!(
+            "kernel '{}': compiled choice {} of {} in {:.1} ms, width {}, tile {:?}, assuming {}; \
+             the helper's peak memory is {} MiB",
+            self.name(),
+            job.choice,
+            code.shape.choices,
+            spent as f64 / 1e6,
+            code.shape.width,
+            code.shape.tile,
+            subjects.describe(&job.guard),
+            background::helper().peak_memory() >> 20,
+        );
+        Ok((code, Some(spent)))
+    }
+
+    fn finish(&self, state: &mut State, job: Job, made: Result<(Code, Option<u64>), Failure>) {
+        let Some(policy) = &mut state.policy else { return };
+        let made = match made {
+            Ok((code, spent)) => {
+                // On a busy machine the clock overstates the cost, so it may only creep upwards.
+                state.compile_ns =
+                    spent.map_or(state.compile_ns, |ns| ns.min(2 * state.compile_ns));
+                policy.compile_ns = state.compile_ns;
+                let choices = code.shape.choices;
+                Some((Arc::new(code), choices))
+            }
+            Err(Failure { reason, no_llvm }) => {
+                log!("kernel '{}' has no tuned form: {reason}", self.name());
+                NO_LLVM.fetch_or(no_llvm, Relaxed);
+                state.last_failure = reason;
+                None
+            }
+        };
+        if let Some(standing) = policy.finish(job, made) {
+            self.remember(standing, state.compile_ns);
+        }
+        self.compiled.notify_all();
+    }
+
+    fn remember(&self, standing: Standing, compile_ns: u64) {
+        if let (Some(cache), Some((interest, _))) = (&self.source().cache, self.watch.get()) {
+            cache.remember(interest, compile_ns, standing);
+        }
+    }
+}
