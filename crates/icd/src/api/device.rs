@@ -21,7 +21,7 @@ fn devices() -> &'static [Entry] {
     DEVICES.get_or_init(|| {
         let mut devices = Vec::new();
         if weftcl_settings::get().device != Some(weftcl_settings::DeviceKind::Gpu) {
-            devices.extend(None::<Entry>); // Entry::new(Box::new(weftcl_cpu::Cpu::new()))
+            devices.push(Entry::new(Box::new(weftcl_cpu::Cpu::new())));
         }
         devices
     })

@@ -1,0 +1,16 @@
+//! Tests of the C API. They load the real library and call it through its dispatch table, with the
+//! signatures of `opencl-sys`, as a loader would.
+
+#![allow(non_upper_case_globals, reason = "the names are the specification's")]
+
+#[macro_use]
+mod kit;
+
+mod buffers;
+mod events;
+mod handles;
+mod images;
+mod kernels;
+mod platform;
+mod process;
+mod programs;

@@ -1,0 +1,97 @@
+//! The platform, the device, contexts and queues.
+
+use crate::kit::*;
+
+#[test]
+fn the_loader_finds_the_platform_and_only_private_functions() {
+    assert_eq!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME)), "Weft");
+    assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_VERSION)).starts_with("OpenCL 3.0 "));
+    assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_EXTENSIONS)).contains("cl_khr_icd"));
+    assert!(!cl!(clGetExtensionFunctionAddress(c"clIcdGetPlatformIDsKHR".as_ptr())).is_null());
+    assert!(cl!(clGetExtensionFunctionAddress(c"clNothing".as_ptr())).is_null());
+    assert!(!symbol(c"clFinish").is_null());
+    assert_ne!(symbol(c"clFinish"), table().clFinish.unwrap() as *mut c_void);
+}
+
+#[test]
+fn the_device_answers_every_core_query() {
+    let s = Setup::new();
+    let unassigned = [0x105F, 0x106A, 0x106B, 0x106C, 0x106D, 0x106E];
+    for name in (CL_DEVICE_TYPE..=0x1072).filter(|name| !unassigned.contains(name)) {
+        infos!(u8, clGetDeviceInfo(s.device, name));
+    }
+    assert_eq!(info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_TYPE)), CL_DEVICE_TYPE_CPU);
+    assert_eq!(info!(cl_platform_id, clGetDeviceInfo(s.device, CL_DEVICE_PLATFORM)), platform());
+    let mut small = [0_u8; 2];
+    let short =
+        cl!(clGetDeviceInfo(s.device, CL_DEVICE_TYPE, 2, small.as_mut_ptr().cast(), null_mut()));
+    assert_eq!((short, small), (CL_INVALID_VALUE, [0, 0]));
+    let nvidia_only = cl!(clGetDeviceInfo(s.device, 0x4000, 0, null_mut(), null_mut()));
+    assert_eq!(nvidia_only, CL_INVALID_VALUE);
+}
+
+#[test]
+fn devices_are_found_by_type() {
+    let find = |types| {
+        let mut count = 9;
+        (cl!(clGetDeviceIDs(platform(), types, 0, null_mut(), &mut count)), count)
+    };
+    assert_eq!(find(CL_DEVICE_TYPE_DEFAULT), (CL_SUCCESS, 1));
+    assert_eq!(find(CL_DEVICE_TYPE_ALL), (CL_SUCCESS, 1));
+    assert_eq!(find(CL_DEVICE_TYPE_ACCELERATOR), (CL_DEVICE_NOT_FOUND, 0));
+    assert_eq!(find(1 << 20).0, CL_INVALID_DEVICE_TYPE);
+}
+
+#[test]
+fn context_properties_are_checked_and_given_back() {
+    let create = |list: &[isize]| {
+        make!(clCreateContextFromType(list.as_ptr(), CL_DEVICE_TYPE_CPU, None, null_mut()))
+    };
+    let good = [CL_CONTEXT_PLATFORM, platform() as isize, 0];
+    assert_eq!(
+        infos!(isize, clGetContextInfo(create(&good).unwrap(), CL_CONTEXT_PROPERTIES)),
+        good
+    );
+    assert_eq!(create(&[CL_CONTEXT_PLATFORM, 8, 0]), Err(CL_INVALID_PLATFORM));
+    assert_eq!(create(&[good[0], good[1], good[0], good[1], 0]), Err(CL_INVALID_PROPERTY));
+    assert_eq!(create(&[0x2008, 1, 0]), Err(CL_INVALID_PROPERTY));
+}
+
+#[test]
+fn queue_mistakes_get_a_sentence_naming_the_fix() {
+    let s = Setup::new();
+    let create = |list: &[u64]| {
+        make!(clCreateCommandQueueWithProperties(s.context, s.device, list.as_ptr()))
+    };
+    assert_eq!(create(&[CL_QUEUE_SIZE.into(), 4096, 0]), Err(CL_INVALID_VALUE));
+    s.said("CL_QUEUE_SIZE is only for queues on a device; drop it");
+    assert_eq!(create(&[CL_QUEUE_PROFILING_ENABLE, 0, 0]), Err(CL_INVALID_VALUE));
+    s.said("{CL_QUEUE_PROPERTIES, flags, 0}");
+    let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    assert_eq!(
+        create(&[CL_QUEUE_PROPERTIES.into(), on_device, 0]),
+        Err(CL_INVALID_QUEUE_PROPERTIES)
+    );
+    s.said("(CL_INVALID_QUEUE_PROPERTIES)");
+
+    let list = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_PROFILING_ENABLE, 0];
+    let queue = create(&list).unwrap();
+    assert_eq!(infos!(u64, clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY)), list);
+    let mut old = 0;
+    ok!(clSetCommandQueueProperty(queue, CL_QUEUE_PROFILING_ENABLE, CL_FALSE, &mut old));
+    let new = info!(u64, clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES));
+    assert_eq!((old, new), (CL_QUEUE_PROFILING_ENABLE, 0));
+}
+
+#[test]
+fn absent_features_are_refused_as_specified() {
+    let s = Setup::new();
+    assert!(cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
+    assert_eq!(make!(clCreatePipe(s.context, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
+    assert_eq!(make!(clCreateProgramWithIL(s.context, null(), 0)), Err(CL_INVALID_OPERATION));
+    assert_eq!(
+        cl!(clEnqueueSVMUnmap(s.queue, null_mut(), 0, null(), null_mut())),
+        CL_INVALID_OPERATION
+    );
+    assert_eq!(make!(clCreateFromGLBuffer(s.context, 0, 1)), Err(CL_INVALID_OPERATION));
+}

@@ -1,0 +1,115 @@
+//! Being a good guest: threads, forks, exits and settings. Each test has a process of its own.
+
+use std::process::{Command, Output};
+use std::sync::mpsc::channel;
+
+use crate::kit::*;
+
+const CHILD: &str = "WEFT_TEST_CHILD";
+
+/// Runs the calling test again in a new process, where this calls `body` and gives `None`.
+fn in_child(variables: &[(&str, &str)], body: fn()) -> Option<Output> {
+    if std::env::var_os(CHILD).is_some() {
+        body();
+        return None;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    Some(command.env(CHILD, "1").envs(variables.iter().copied()).output().unwrap())
+}
+
+/// Checks that the child passed, and gives its standard error.
+fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
+    let output = in_child(variables, body)?;
+    let [out, errors] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success() && out.contains("1 passed"), "{out}{errors}");
+    Some(errors.into_owned())
+}
+
+fn progresses_alone(s: &Setup) {
+    let (sender, ran) = channel();
+    native(s.queue, &[], move || sender.send(()).unwrap());
+    expect(&ran);
+}
+
+#[test]
+fn small_transfers_start_no_thread() {
+    passes(&[], || {
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
+        let s = Setup::new();
+        assert_eq!(s.read::<u8>(s.buffer(&[3_u8])), [3]);
+        assert_eq!(threads(), before);
+    });
+}
+
+#[test]
+fn a_forked_child_can_go_on_using_its_objects() {
+    passes(&[], || {
+        let s = Setup::new();
+        let (k, value) = (s.kernel("kernel void k(global int *v) { v[0] += 1; }"), s.buffer(&[0]));
+        arg(k, 0, value);
+        for round in 1..5 {
+            launch(s.queue, k, &[1], &[]);
+            progresses_alone(&s);
+            ok!(clFinish(s.queue));
+            // SAFETY: the child leaves by `_exit`, and the parent waits for it.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    launch(s.queue, k, &[1], &[]);
+                    progresses_alone(&s);
+                    libc::_exit(s.read(value)[0]);
+                }
+                let mut status = 0;
+                libc::waitpid(child, &mut status, 0);
+                assert_eq!(libc::WEXITSTATUS(status), round + 1);
+            }
+        }
+    });
+}
+
+#[test]
+fn exit_with_endless_work_in_flight_keeps_its_status() {
+    let output = in_child(&[], || {
+        let s = Setup::new();
+        let k = s.kernel("kernel void k(volatile global int *v) { while (*v == 0) {} }");
+        arg(k, 0, s.buffer(&[0]));
+        let first = launch(s.queue, k, &[64], &[]);
+        launch(s.queue, k, &[64], &[]);
+        while status(first) != CL_RUNNING {
+            std::thread::yield_now();
+        }
+        std::process::exit(42);
+    });
+    assert_eq!(output.unwrap().status.code(), Some(42));
+}
+
+#[test]
+fn errors_reach_standard_error_only_when_asked() {
+    let body = || assert_eq!(cl!(clFinish(null_mut())), CL_INVALID_COMMAND_QUEUE);
+    let sentence = "weft: clFinish: the command queue 0x0 is NULL (CL_INVALID_COMMAND_QUEUE)\n";
+    for (setting, want) in [("1", sentence), ("", "")] {
+        let Some(errors) = passes(&[("WEFT_LOG", setting)], body) else { return };
+        assert_eq!(errors, want);
+    }
+}
+
+#[test]
+fn the_cpu_can_stand_in_for_a_gpu() {
+    passes(&[(weftcl_settings::internal::AS_GPU, "1")], || {
+        let mut device = null_mut();
+        ok!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_GPU, 1, &mut device, null_mut()));
+        assert_eq!(info!(u64, clGetDeviceInfo(device, CL_DEVICE_TYPE)), CL_DEVICE_TYPE_GPU);
+        assert_eq!(Setup::new().device, device);
+    });
+}
+
+#[test]
+fn asking_for_a_gpu_alone_hides_the_cpu() {
+    passes(&[(weftcl_settings::internal::DEVICE, "gpu")], || {
+        let found = cl!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_CPU, 0, null_mut(), &mut 0));
+        assert_eq!(found, CL_DEVICE_NOT_FOUND);
+    });
+}
