@@ -36,7 +36,7 @@ impl Grid {
             let count = volume(grid.counts);
             let splittable = (0..3).filter(|&dim| tile[dim] > 1);
             match splittable.max_by_key(|&dim| tile[dim] * local_size[dim]) {
-                Some(dim) if count < 4 * threads && count % threads != 0 => {
+                Some(dim) if count < 4 * threads && !count.is_multiple_of(threads) => {
                     tile[dim] = tile[dim].div_ceil(2);
                 }
                 _ => return grid.countable(),

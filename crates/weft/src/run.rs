@@ -1,0 +1,116 @@
+//! `weft run`: runs a program with Weft as its only OpenCL platform.
+
+use std::ffi::{OsString, c_int, c_void};
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use weftcl_settings::{internal, say};
+
+use crate::{Result, driver, stats};
+
+pub fn describe() -> Command {
+    let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
+    Command::new("run").about("Run a program with Weft as its only OpenCL platform").args([
+        Arg::new("device")
+            .long("device")
+            .value_name("KIND")
+            .value_parser(["cpu", "gpu"])
+            .help("Offer only this kind of device"),
+        flag("as-gpu").help("Let the CPU answer requests for a GPU"),
+        flag("stats").help("On exit, list each kernel's launches, time, tier and vector width"),
+        Arg::new("program")
+            .value_name("PROGRAM")
+            .help("The program and its arguments")
+            .required(true)
+            .num_args(1..)
+            .trailing_var_arg(true)
+            .value_parser(value_parser!(OsString)),
+    ])
+}
+
+pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
+    let device = matches.get_one::<String>("device");
+    if device.is_some_and(|kind| kind == "gpu") {
+        return Err("there is no GPU device; --as-gpu lets the CPU answer in its place".into());
+    }
+    let mut words = matches.get_many::<OsString>("program").into_iter().flatten();
+    let mut command = process::Command::new(words.next().ok_or("no program was named")?);
+    command.args(words);
+    select_platform(&mut command, &driver::unpack()?);
+    command.envs(device.map(|kind| (internal::DEVICE, kind)));
+    command.envs(matches.get_flag("as-gpu").then_some((internal::AS_GPU, "1")));
+    if !matches.get_flag("stats") {
+        let error = command.exec();
+        return Ok(failed_to_start(&command, &error));
+    }
+    let counts = stats::Directory::new()?;
+    let status = match wait_for(command.env(internal::STATS, counts.path())) {
+        Ok(status) => status,
+        Err(error) => return Ok(failed_to_start(&command, &error)),
+    };
+    counts.report();
+    Ok(end_like(status))
+}
+
+/// Sets what ocl-icd, the Khronos loader and the copies of them inside Python packages read.
+fn select_platform(command: &mut process::Command, driver: &driver::Unpacked) {
+    command.env("OCL_ICD_VENDORS", &driver.vendors);
+    command.env_remove("OCL_ICD_FILENAMES").env_remove("OCL_ICD_DEFAULT_PLATFORM");
+    if !driver::has_loader() {
+        let mut path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        path.push(if path.is_empty() { "" } else { ":" });
+        path.push(&driver.as_loader);
+        command.env("LD_LIBRARY_PATH", path);
+    }
+}
+
+/// Says why, and gives the status that a shell would.
+fn failed_to_start(command: &process::Command, error: &io::Error) -> ExitCode {
+    say(format_args!("cannot run {}: {error}", command.get_program().display()));
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+}
+
+static CHILD: AtomicI32 = AtomicI32::new(0);
+
+/// Runs a program to its end, passing on the signals that are sent to this one.
+fn wait_for(command: &mut process::Command) -> io::Result<ExitStatus> {
+    extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        // SAFETY: the kernel passes a valid record, and `kill` may be called in a handler.
+        unsafe {
+            // What the terminal sends has reached the child already.
+            if (*info).si_code <= libc::SI_USER {
+                libc::kill(CHILD.load(Relaxed), signal);
+            }
+        }
+    }
+    let mut child = command.spawn()?;
+    CHILD.store(child.id() as i32, Relaxed);
+    use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
+        // SAFETY: all zeros is a valid action, and the handler has the type that its flags say.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = pass_on as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+    child.wait()
+}
+
+/// Gives a program's exit status, or dies by the signal that killed it.
+fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // SAFETY: these only end this process, without a core file that would replace the child's.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,88 @@
+//! The report of `weft run --stats`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use weftcl_cpu::stats::{Counter, KernelStats};
+
+use crate::Result;
+
+/// Where the program's processes leave their counts. It is removed on drop.
+pub struct Directory(PathBuf);
+
+impl Directory {
+    pub fn new() -> Result<Self> {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+        let path = std::env::temp_dir().join(format!("weft-stats-{}-{now}", std::process::id()));
+        let make = |path| std::fs::DirBuilder::new().mode(0o700).create(&path).map(|()| Self(path));
+        std::path::absolute(&path)
+            .and_then(make)
+            .map_err(|error| format!("cannot create {}: {error}", path.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn report(self) {
+        match weftcl_cpu::stats::read(&self.0) {
+            Ok(kernels) => drop(std::io::stderr().write_all(table(&kernels).as_bytes())),
+            Err(error) => weftcl_settings::say(format_args!("cannot read the counts: {error}")),
+        }
+    }
+}
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+/// Kernels with one name and one width, from any program or process.
+#[derive(Default)]
+struct Row {
+    simple: u64,
+    tuned: u64,
+    nanoseconds: u64,
+}
+
+fn table(kernels: &[KernelStats]) -> String {
+    let launches = |k: &KernelStats| k.get(Counter::SimpleLaunches) + k.get(Counter::TunedLaunches);
+    let kernels: Vec<_> = kernels.iter().filter(|kernel| launches(kernel) > 0).collect();
+    if kernels.is_empty() {
+        return "weft: no kernel was launched\n".into();
+    }
+    let mut rows = BTreeMap::<_, Row>::new();
+    for kernel in &kernels {
+        let row = rows.entry((&kernel.name, kernel.get(Counter::Width))).or_default();
+        row.simple += kernel.get(Counter::SimpleLaunches);
+        row.tuned += kernel.get(Counter::TunedLaunches);
+        row.nanoseconds += kernel.get(Counter::Nanoseconds);
+    }
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.nanoseconds));
+
+    let pad = kernels.iter().map(|kernel| kernel.name.len()).fold("kernel".len(), usize::max);
+    let mut text = format!("{:pad$}  launches     tuned     time (ms)  tier    width\n", "kernel");
+    for ((name, width), Row { simple, tuned, nanoseconds }) in rows {
+        let (all, ms) = (simple + tuned, nanoseconds as f64 / 1e6);
+        let (tier, width) = (if tuned > 0 { "tuned" } else { "simple" }, width.max(1));
+        let _ = writeln!(text, "{name:pad$}  {all:8}  {tuned:8}  {ms:12.3}  {tier:6}  {width:5}");
+    }
+    let sum =
+        |of: &dyn Fn(&KernelStats) -> u64| kernels.iter().map(|kernel| of(kernel)).sum::<u64>();
+    let _ = writeln!(
+        text,
+        "weft: kernels {}, tuned {}, vectorised {}, launches {}, tuned compilations {}",
+        kernels.len(),
+        sum(&|kernel| (kernel.get(Counter::Width) > 0).into()),
+        sum(&|kernel| (kernel.get(Counter::Width) > 1).into()),
+        sum(&launches),
+        sum(&|kernel| kernel.get(Counter::Compiles)),
+    );
+    text
+}
