@@ -16,7 +16,7 @@ pub fn describe() -> Command {
     Command::new("doctor").about("Say what works, what is missing and how to get it")
 }
 
-/// A finding in the first field of either variant.
+/// Says what it found, either way.
 type Check = fn() -> Result<String>;
 
 /// What is checked, and what it means if the check fails.

@@ -74,30 +74,41 @@ fn failed_to_start(command: &process::Command, error: &io::Error) -> ExitCode {
 }
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
+/// A signal that came while the child was being started.
+static EARLY_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
 /// Runs a program to its end, passing on the signals that are sent to this one.
 fn wait_for(command: &mut process::Command) -> io::Result<ExitStatus> {
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
         // SAFETY: the kernel passes a valid record, and `kill` may be called in a handler.
         unsafe {
-            // What the terminal sends has reached the child already.
-            if (*info).si_code <= libc::SI_USER {
-                libc::kill(CHILD.load(Relaxed), signal);
+            match CHILD.load(Relaxed) {
+                0 => EARLY_SIGNAL.store(signal, Relaxed),
+                // What the terminal sends has reached the child already.
+                _ if (*info).si_code > libc::SI_USER => {}
+                child => _ = libc::kill(child, signal),
             }
         }
     }
-    let mut child = command.spawn()?;
-    CHILD.store(child.id() as i32, Relaxed);
     use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
         // SAFETY: all zeros is a valid action, and the handler has the type that its flags say.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            // The child should inherit what `nohup` or a shell has chosen to ignore.
+            if action.sa_sigaction == libc::SIG_IGN {
+                continue;
+            }
             action.sa_sigaction = pass_on as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
+    let mut child = command.spawn()?;
+    CHILD.store(child.id() as i32, Relaxed);
+    // SAFETY: the process is our child. Signal zero does nothing.
+    unsafe { libc::kill(child.id() as i32, EARLY_SIGNAL.load(Relaxed)) };
     child.wait()
 }
 

@@ -1,0 +1,72 @@
+//! The `weft` command as a user meets it, and the CPU device's tiers as a program under it does.
+
+mod build;
+mod install;
+mod run;
+mod tiers;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::OnceLock;
+
+const WEFT: &str = env!("CARGO_BIN_EXE_weft");
+
+/// An empty directory for one test, which is also its cache.
+struct Sandbox(PathBuf);
+
+impl Sandbox {
+    fn new() -> Self {
+        let test = std::thread::current().name().unwrap().replace(':', "-");
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("command-{test}"));
+        let _ = std::fs::remove_dir_all(&path);
+        std::fs::create_dir_all(&path).unwrap();
+        Self(path)
+    }
+
+    fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(arguments).current_dir(&self.0).env("WEFT_CACHE_DIR", self.0.join("cache"));
+        command.env_remove("WEFT_TIER").env_remove("WEFT_LOG").env("WEFT_THREADS", "3");
+        command
+    }
+
+    fn weft(&self, arguments: &[&str]) -> Command {
+        self.command(WEFT, arguments)
+    }
+
+    /// One of the client's scenarios under `weft run --stats`.
+    fn scenario(&self, name: &str, tier: &str) -> Command {
+        let mut command = self.weft(&["run", "--stats", "--", client(), name]);
+        command.env("WEFT_TIER", tier);
+        command
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+fn client() -> &'static str {
+    const PROGRAM: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/command-client");
+    const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/client.c");
+    static BUILT: OnceLock<String> = OnceLock::new();
+    let arguments = ["-O1", "-frounding-math", "-o", PROGRAM, SOURCE, "-ldl", "-lm", "-pthread"];
+    BUILT.get_or_init(|| expect(0, Command::new("cc").args(arguments)));
+    PROGRAM
+}
+
+/// Checks the exit status, and returns the standard output and then the standard error.
+#[track_caller]
+fn expect(status: i32, command: &mut Command) -> String {
+    let Output { status: got, stdout, stderr } = command.output().unwrap();
+    let text = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
+    assert_eq!(got.code(), Some(status), "{command:?} wrote:\n{text}");
+    text
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "there is no {part:?} in:\n{text}");
+}

@@ -1,0 +1,65 @@
+//! Tiers, variants and the cache. The client checks every result.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+
+use crate::{Sandbox, assert_has, expect};
+
+#[test]
+fn results_hold_while_every_assumption_is_broken() {
+    let sandbox = Sandbox::new();
+    assert_has(&expect(0, &mut sandbox.scenario("changing", "simple")), "tuned 0,");
+    assert_has(&expect(0, &mut sandbox.scenario("changing", "tuned")), "vectorised 1,");
+}
+
+#[test]
+fn a_hot_kernel_changes_form_and_each_work_item_still_runs_once() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.scenario("hot", "auto");
+    command.env("WEFT_LOG", "1").stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut weft = command.spawn().unwrap();
+    let (mut log, mut text) = (BufReader::new(weft.stderr.take().unwrap()), String::new());
+    while !text.contains("kernel 'mix'") && log.read_line(&mut text).unwrap() > 0 {}
+    drop(weft.stdin.take());
+    log.read_to_string(&mut text).unwrap();
+    assert!(weft.wait().unwrap().success(), "{text}");
+    assert_has(&text, "vectorised 1,");
+}
+
+#[test]
+fn a_warm_cache_serves_the_first_launch_and_a_damaged_one_is_ignored() {
+    let sandbox = Sandbox::new();
+    let summary = |tier| expect(0, &mut sandbox.scenario("twice", tier));
+    assert_has(&summary("tuned"), "tuned 1, vectorised 1, launches 2, tuned compilations 1");
+    assert_has(&summary("auto"), "tuned 1, vectorised 1, launches 2, tuned compilations 0");
+    assert_has(&summary("simple"), "tuned 0,");
+    for entry in sandbox.0.join("cache/kernels").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = std::fs::read(&path).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        std::fs::write(path, bytes).unwrap();
+    }
+    assert_has(&summary("tuned"), "tuned 1, vectorised 1, launches 2, tuned compilations 1");
+}
+
+#[test]
+fn without_llvm_only_the_tuned_tier_fails() {
+    let sandbox = Sandbox::new();
+    assert_has(
+        &expect(0, sandbox.scenario("changing", "auto").env("WEFT_LLVM", "none")),
+        "tuned 0,",
+    );
+    let mut tuned = sandbox.scenario("twice", "tuned");
+    let log = expect(3, tuned.env("WEFT_LLVM", "none").env("WEFT_LOG", "1"));
+    assert_has(&log, "WEFT_TIER is tuned, but kernel 'mix' has no tuned form");
+}
+
+#[test]
+fn forks_small_stacks_and_rounding_modes_disturb_nothing() {
+    let sandbox = Sandbox::new();
+    for tier in ["simple", "tuned"] {
+        expect(0, &mut sandbox.scenario("forking", tier));
+        expect(0, &mut sandbox.scenario("odd-thread", tier));
+    }
+}
