@@ -216,7 +216,14 @@ impl<C: Clone> Policy<C> {
         match self.families.get_mut(index) {
             Some(family) => family.guard.widen(facts),
             None => {
-                let (shape, guard) = (shape.to_vec(), Guard::exactly(facts));
+                let (shape, mut guard) = (shape.to_vec(), Guard::exactly(facts));
+                // A value that was different in an earlier process is not stable either.
+                for known in self.variants.iter().map(|each| &each.standing.guard.words) {
+                    if known.starts_with(&guard.words[..self.shape_len]) {
+                        let pairs = guard.words.iter_mut().zip(known);
+                        pairs.filter(|(own, other)| own != other).for_each(|(own, _)| *own = None);
+                    }
+                }
                 self.families.push(Family { shape, guard, guesses: 0, earned_ns: 0 });
             }
         }

@@ -103,6 +103,14 @@ fn a_cached_winner_serves_the_first_launch_and_a_lost_one_is_compiled_again() {
 }
 
 #[test]
+fn a_value_that_differed_in_an_earlier_process_is_not_assumed() {
+    let guard = Guard { words: vec![Some(1), Some(2), Some(3)], extent: [10, 0, 0] };
+    let mut app = Application::new(&[MS], vec![Standing { guard, best: 0, tried: 1, choices: 1 }]);
+    app.repeat(5, |_| [1, 2, 4]);
+    assert_eq!(app.guards(), [[Some(1), Some(2), None]]);
+}
+
+#[test]
 fn a_kernel_that_fails_to_compile_is_tried_once_more_in_general() {
     let mut app = Application { compiler_works: false, ..Application::new(&[MS], vec![]) };
     assert_eq!(app.repeat(100, |_| [1, 2, 3]), 100);

@@ -103,7 +103,7 @@ mod tests {
         fs::copy(store.path(6), store.path(3)).unwrap();
         fs::set_permissions(store.path(4), fs::Permissions::from_mode(0o666)).unwrap();
         File::open(store.path(5)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        store.trim(5 * 4096);
+        store.trim(4 * 4096);
         assert_eq!(present(), [6]);
         fs::remove_dir_all(directory).unwrap();
     }
