@@ -131,6 +131,7 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
 
         // The language.
         CL_DEVICE_OPENCL_C_VERSION => reply.text(format!("OpenCL C 1.2 {}", platform::NAME)),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => reply.uint(platform::packed(120)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             reply.array(&Features::LANGUAGE_VERSIONS.map(|it| name_and_version("OpenCL C", it)))
         }

@@ -16,7 +16,7 @@ fn the_loader_finds_the_platform_and_only_private_functions() {
 #[test]
 fn the_device_answers_every_core_query() {
     let s = Setup::new();
-    let unassigned = [0x105F, 0x106A, 0x106B, 0x106C, 0x106D, 0x106E];
+    let unassigned = [0x106A, 0x106B, 0x106C, 0x106D, 0x106E];
     for name in (CL_DEVICE_TYPE..=0x1072).filter(|name| !unassigned.contains(name)) {
         infos!(u8, clGetDeviceInfo(s.device, name));
     }
