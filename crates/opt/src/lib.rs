@@ -1,29 +1,48 @@
 //! Internal to Weft: the scalar passes.
+//!
+//! [`optimize`] runs them in order; `pipeline.rs` is the place to start reading. No pass changes a
+//! result by a single bit (NaN payloads aside), makes a graph irreducible, or gives work-items that
+//! met at one barrier two barriers to meet at. All keep source positions.
 
 #![forbid(unsafe_code)]
 
+pub mod alias;
+mod cache;
+mod calls;
+mod context;
+mod copy;
+mod edit;
 mod extract;
+mod flatten;
+mod forward;
+mod hoist;
+mod inline;
 mod known;
+mod loops;
+mod pipeline;
+mod promote;
+mod range;
+mod reducible;
+mod simplify;
+mod specialize;
+mod ssa;
+mod sweep;
+mod thread;
+mod tidy;
+mod unroll;
 
-use weftcl_ir::{FuncId, Function, Module};
-
+pub use copy::compact;
 pub use extract::extract;
+pub use hoist::hoist;
+pub use inline::inline_where;
 pub use known::{Known, KnownArg};
+pub use loops::canonicalize_loops;
+pub use pipeline::{Level, optimize};
+pub use reducible::make_reducible;
+pub use specialize::specialize;
+pub use ssa::{Redefinition, repair_ssa};
 
-/// How much time to spend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Level {
-    /// For a first launch.
-    Quick,
-    /// Before the vectoriser.
-    Full,
+/// Folds, numbers values, and drops dead code and needless blocks. What stays keeps its number.
+pub fn simplify(func: &mut weftcl_ir::Function) {
+    context::Context::alone(|cx| simplify::simplify(func, cx, 4));
 }
-
-/// Puts the known facts into a kernel.
-pub fn specialize(_module: &mut Module, _kernel: FuncId, _known: &Known) {}
-
-/// Optimises a kernel and what it calls.
-pub fn optimize(_module: &mut Module, _kernel: FuncId, _level: Level, _known: &Known) {}
-
-/// Folds, numbers values, and drops dead code and needless blocks.
-pub fn simplify(_func: &mut Function) {}

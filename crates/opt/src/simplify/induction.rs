@@ -1,0 +1,87 @@
+//! Ranges for the parameters of a loop's header, which the walk meets before their next values.
+
+use weftcl_ir::cfg::{Cfg, Dominators};
+use weftcl_ir::{BinOp, Block, Function, Op, Terminator, Value};
+
+use super::facts::{Facts, Relation, consequences};
+use crate::edit::{EdgeId, Replacements};
+use crate::range::{Range, above};
+
+pub struct Header<'a> {
+    pub func: &'a Function,
+    pub cfg: &'a Cfg,
+    pub dominators: &'a Dominators,
+    pub facts: &'a Facts,
+    pub replacements: &'a Replacements,
+    pub block: Block,
+}
+
+impl Header<'_> {
+    /// The range of a parameter that starts within `start` and goes round by `back`. It is known
+    /// for one that halves, and for one that steps towards the bound that the header tests.
+    pub fn range(&self, index: usize, start: Range, back: EdgeId) -> Range {
+        let func = self.func;
+        let (param, next) = (func.blocks[self.block].params[index], back.get(func).args[index]);
+        let (ty, full) = (func.ty(param), Range::full(func.ty(param)));
+        let (op, step) = match (func.op(next), func.args(next)) {
+            _ if next == param => return start,
+            (Op::Const(bits), _) => return Range::exactly(ty, bits),
+            (Op::Binary(op), &[a, b]) if a == param => (op, self.outside(b)),
+            (Op::Binary(BinOp::Add), &[a, b]) if b == param => (BinOp::Add, self.outside(a)),
+            _ => return full,
+        };
+        match op {
+            BinOp::LShr | BinOp::AShr | BinOp::UDiv if start.lo >= 0 => {
+                Range::between(ty, 0, start.hi)
+            }
+            BinOp::SDiv if start.lo >= 0 && step.lo >= 0 => Range::between(ty, 0, start.hi),
+            BinOp::Add => {
+                let tested = self.tested(param, back);
+                let (lo, hi) = (tested.lo.checked_add(step.lo), tested.hi.checked_add(step.hi));
+                let (lo, hi) = match (lo, hi) {
+                    (_, Some(hi)) if step.lo >= 0 && hi <= full.hi => (start.lo, hi.max(start.hi)),
+                    (Some(lo), _) if step.hi <= 0 && lo >= full.lo => (lo.min(start.lo), start.hi),
+                    _ => (full.lo, full.hi),
+                };
+                Range::new(
+                    ty,
+                    lo.into(),
+                    hi.into(),
+                    above((start.bits | step.bits).trailing_zeros()),
+                )
+            }
+            _ => full,
+        }
+    }
+
+    /// What is known before the loop: nothing, for a value that is defined in it.
+    fn outside(&self, value: Value) -> Range {
+        if self.func.blocks[self.block].params.contains(&value) {
+            return Range::full(self.func.ty(value));
+        }
+        self.facts.range(self.func, self.replacements.get(value))
+    }
+
+    /// What the header's test says about a parameter on the way to `back`.
+    fn tested(&self, param: Value, back: EdgeId) -> Range {
+        let (func, ty) = (self.func, self.func.ty(param));
+        let mut range = Range::full(ty);
+        let Terminator::Branch(condition, edges) = &func.blocks[self.block].term else {
+            return range;
+        };
+        let leads_back = |index: &usize| {
+            let to = edges[*index].to;
+            back == EdgeId { from: self.block, index: *index }
+                || (self.cfg.preds[to].len() == 1 && self.dominators.dominates(to, back.from))
+        };
+        let Some(taken) = (0..2).find(leads_back) else { return range };
+        for (value, truth) in consequences(func, *condition, taken == 0) {
+            let sides =
+                Relation::of(func, value, truth).into_iter().flat_map(|r| [r, r.mirrored()]);
+            for side in sides.filter(|side| side.left == param) {
+                range = side.constrain(ty, range, self.outside(side.right));
+            }
+        }
+        range
+    }
+}
