@@ -19,7 +19,10 @@
 //! Values and blocks keep their numbers. Only reachable blocks are written. `@file:line:column`
 //! is a source position, and `//` starts a comment.
 
+mod parse;
 mod print;
+
+pub use parse::{ParseError, parse};
 
 use crate::{AccessQualifier, ImageKind, Inline, Linkage};
 

@@ -1,0 +1,109 @@
+//! Random kernels must do the same before and after every transformation.
+
+use weftcl_ir::cfg::Flow;
+use weftcl_ir::{FuncId, Function, Module, Terminator, text, verify};
+use weftcl_opt::{Known, KnownArg, Level};
+
+use crate::interpret::{GLOBAL_SIZE, LOCAL_SIZE, buffer, run};
+use crate::random::{self, Random};
+
+/// Set `SEEDS` for a longer search.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SEEDS").map_or(300, |count| count.parse().expect("SEEDS is a number"))
+}
+
+/// `change` may rely on what it is told is known.
+fn check(change: impl Fn(&mut Module, FuncId, &Known)) {
+    for seed in seeds() {
+        let mut random = Random(seed << 32);
+        let (original, kernel) = random::module(&mut random);
+        verify(&original).expect("the generator is right");
+        let (informed, fixed) = (seed % 2 == 0, random.number(weftcl_ir::Type::I32));
+        let mut known = Known::default();
+        if informed {
+            known.args = vec![KnownArg::Unknown, KnownArg::Unknown, KnownArg::Value(fixed)];
+            known.local_size = Some([LOCAL_SIZE as u32, 1, 1]);
+            (known.global_size[0], known.zero_offset, known.disjoint) =
+                (Some(GLOBAL_SIZE), true, true);
+        }
+        let mut changed = original.clone();
+        change(&mut changed, kernel, &known);
+        verify(&changed).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{changed}"));
+        for _ in 0..4 {
+            let [x, y] = [(); 2].map(|()| random.number(weftcl_ir::Type::I32));
+            let second = if informed { buffer(1) } else { buffer(0) + 4 * random.below(3) };
+            let (args, id) = (
+                [buffer(0), second, if informed { fixed } else { x }, y],
+                random.below(GLOBAL_SIZE),
+            );
+            let same = run(&original, kernel, &args, id) == run(&changed, kernel, &args, id);
+            assert!(
+                same,
+                "seed {seed}, work-item {id}, arguments {args:x?}\n{original}\nbecame\n{changed}"
+            );
+        }
+    }
+}
+
+fn is_reducible(func: &Function) -> bool {
+    !func.is_defined() || Flow::new(func).loops.reducible
+}
+
+#[test]
+fn quick_level_keeps_results() {
+    check(|module, kernel, known| weftcl_opt::optimize(module, kernel, Level::Quick, known));
+}
+
+#[test]
+fn full_level_keeps_results_and_reducibility() {
+    check(|module, kernel, known| {
+        let was_reducible = module.functions.values().all(is_reducible);
+        weftcl_opt::optimize(module, kernel, Level::Full, known);
+        assert!(!was_reducible || module.functions.values().all(is_reducible), "{module}");
+    });
+}
+
+#[test]
+fn any_graph_becomes_canonical_loops() {
+    check(|module, kernel, known| {
+        assert!(weftcl_opt::inline_where(module, kernel, |_, _| true));
+        weftcl_opt::optimize(module, kernel, Level::Quick, known);
+        let func = &mut module.functions[kernel];
+        weftcl_opt::make_reducible(func);
+        weftcl_opt::hoist(func);
+        weftcl_opt::canonicalize_loops(func);
+
+        let Flow { cfg, loops, .. } = Flow::new(func);
+        assert!(loops.reducible, "{func}");
+        for each in loops.loops.values() {
+            let jumps = |&pred| matches!(func.blocks[pred].term, Terminator::Jump(_));
+            let preds = &cfg.preds[each.header];
+            assert!(
+                preds.len() == 2 && each.latches.len() == 1 && preds.iter().all(jumps),
+                "{func}"
+            );
+        }
+        let homes = cfg.homes(func);
+        for &block in &cfg.order {
+            let data = &func.blocks[block];
+            for value in
+                data.insts.iter().flat_map(|&inst| func.args(inst).to_vec()).chain(data.term.uses())
+            {
+                let home = homes[value].and_then(|home| loops.innermost[home]);
+                assert!(
+                    home.is_none_or(|id| loops.contains(id, block)),
+                    "{value} leaks in\n{func}"
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn text_form_round_trips() {
+    check(|module, _, _| {
+        let written = module.to_string();
+        *module = text::parse(&written).unwrap_or_else(|error| panic!("{error}\n{written}"));
+        assert_eq!(module.to_string(), written);
+    });
+}

@@ -1,0 +1,5 @@
+//! Tests of the scalar passes.
+
+mod differential;
+mod interpret;
+mod random;
