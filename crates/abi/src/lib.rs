@@ -11,6 +11,10 @@ use weftcl_ir::{FuncId, GlobalId, Module, Op, Space, Table};
 /// The alignment of the local and scratch memory given to an [`Entry`].
 pub const ALIGN: usize = 128;
 
+/// The bytes before and after local and scratch memory that an [`Entry`] may read and write back
+/// unchanged, because a vector overhangs the object that its active lanes are in.
+pub const OVERHANG: usize = 128;
+
 /// The largest work-group.
 pub const MAX_GROUP_SIZE: usize = 4096;
 

@@ -1,19 +1,111 @@
-//! Internal to Weft: the work-group vectoriser.
+//! Internal to Weft: the work-group vectoriser, which writes the tuned form as LLVM's text.
+//!
+//! Work-items become the lanes of a *tile*: a few rows of a few vectors. [`plan`] chooses the tile,
+//! [`prepare`] cuts the kernel at its barriers and builds the loops over tiles, and [`emit`] writes
+//! vector code, guided by the shapes and masks of [`analysis`].
 
 #![forbid(unsafe_code)]
 
+mod analysis;
+mod emit;
+mod interest;
+mod plan;
+mod prepare;
 mod request;
 
+pub use interest::interest;
 pub use request::{ENTRY_SYMBOL, Error, Interest, Isa, Remark, Request, Tuned};
 
-use weftcl_ir::{FuncId, Module};
+use weftcl_abi::LocalLayout;
+use weftcl_ir::{ArgKind, FuncId, Module, Op, Space};
+use weftcl_opt::Level;
+
+use analysis::{Analysis, GroupView};
+use plan::Tile;
+use prepare::{callees, induction, polling};
+
+/// Vector code needs little of LLVM but its code generator.
+const VECTOR_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
+    function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse,adce,simplifycfg)";
+
+/// With one work-item at a time, its own short vectors are what is left to vectorise.
+const SCALAR_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
+    function(sroa,early-cse,simplifycfg,loop-mssa(loop-rotate,licm),slp-vectorizer,early-cse,adce,simplifycfg)";
+
+/// Beyond this many instructions, gathers and scatters are calls.
+const IN_PLACE_LIMIT: usize = 6000;
 
 /// Vectorises one kernel of a linked, unoptimised module.
-pub fn compile(_module: &Module, _kernel: FuncId, _request: &Request) -> Result<Tuned, Error> {
-    Err(Error::Unsupported("vectorising"))
+pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tuned, Error> {
+    let (mut module, kernel) = optimize(module, kernel, request)?;
+    let locals = LocalLayout::new(&module, kernel);
+
+    let func = &mut module.functions[kernel];
+    analysis::canonicalize(func);
+    let yields = polling::insert_yields(func);
+    let plans = plan::choose(&module, &module.functions[kernel], request);
+    let plan = plans[request.choice.min(plans.len() - 1)];
+
+    let func = &mut module.functions[kernel];
+    let view = GroupView { axis: plan.axes[0] };
+    induction::split(func, &Analysis::new(func, &view, &[]));
+    let group = Analysis::new(func, &view, &[]);
+    let args = func.kernel.iter().flat_map(|info| &info.args);
+    let distinct_args = args
+        .map(|arg| match arg.kind {
+            ArgKind::Pointer(space) => {
+                space == Space::Local || arg.is_restrict || request.known.disjoint
+            }
+            _ => false,
+        })
+        .collect();
+    let copies = (plan.tile.vectors * plan.tile.rows) as usize;
+    let defined = module.functions.values().filter(|func| func.is_defined());
+    let size: usize = defined.map(|f| weftcl_ir::cfg::Cfg::new(f).insts(f).count()).sum();
+
+    let program = prepare::program(module, kernel, (&group, &yields), &plan, request)?;
+    let (llvm, remarks) = emit::module(&emit::Context {
+        program: &program,
+        isa: request.isa,
+        locals,
+        small_objects: request.small_objects,
+        distinct_args,
+        gathers_in_place: size * copies <= IN_PLACE_LIMIT,
+    })?;
+
+    let mut tile = [1; 3];
+    tile[usize::from(plan.axes[0])] = plan.tile.lanes();
+    tile[usize::from(plan.axes[1])] = plan.tile.rows;
+    Ok(Tuned {
+        llvm,
+        passes: if plan.tile == Tile::SCALAR { SCALAR_PASSES } else { VECTOR_PASSES },
+        needs: program.needs,
+        width: plan.tile.width,
+        tile,
+        choices: plans.len(),
+        remarks,
+    })
 }
 
-/// Which facts about a launch would make this kernel's code better.
-pub fn interest(module: &Module, kernel: FuncId) -> Interest {
-    Interest { local_size: true, args: vec![true; module.functions[kernel].params.len()] }
+/// The kernel and what it still calls, with every barrier and polling loop in the kernel itself.
+fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Module, FuncId), Error> {
+    let (mut module, kernel) = weftcl_opt::extract(module, kernel);
+    weftcl_opt::specialize(&mut module, kernel, &request.known);
+    weftcl_opt::optimize(&mut module, kernel, Level::Full, &request.known);
+    let waits = callees::reaching(&module, |func| {
+        callees::has(func, |op| op == Op::Barrier) || polling::polls(func)
+    });
+    if !weftcl_opt::inline_where(&mut module, kernel, |callee, _| waits[callee]) {
+        return Err(Error::Unsupported("barriers in recursive or very many calls"));
+    }
+    let (mut module, kernel) = weftcl_opt::extract(&module, kernel);
+    let calls_kernel = |func: &weftcl_ir::Function| {
+        func.is_defined() && callees::has(func, |op| op == Op::Call(kernel))
+    };
+    if module.functions.values().any(calls_kernel) {
+        return Err(Error::Unsupported("a kernel that calls itself"));
+    }
+    callees::pass_ids(&mut module, kernel);
+    weftcl_opt::simplify(&mut module.functions[kernel]);
+    Ok((module, kernel))
 }

@@ -1,0 +1,166 @@
+//! Chooses how work-items are put into vectors: the width, the axis, and how many at once.
+//!
+//! The first plan is the cost model's favourite. The others are worth timing, because what decides
+//! between them, such as cache misses and how far lanes diverge, depends on the data.
+
+mod profile;
+
+use weftcl_ir::cfg::Cfg;
+use weftcl_ir::{ArgKind, Function, Module, Op, Query, Space};
+
+use crate::Request;
+use crate::prepare::callees;
+use profile::Profile;
+
+/// The work-items that run together: `rows` rows of `vectors` vectors of `width` lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    pub width: u32,
+    pub vectors: u32,
+    pub rows: u32,
+}
+
+impl Tile {
+    pub const SCALAR: Self = Self { width: 1, vectors: 1, rows: 1 };
+
+    /// The work-items in one row.
+    pub fn lanes(self) -> u32 {
+        self.width * self.vectors
+    }
+
+    pub fn one_vector(self) -> Self {
+        Self { width: self.width, ..Self::SCALAR }
+    }
+}
+
+/// What the tiles cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Walk {
+    /// A whole span, without regard to its work-groups.
+    Range,
+    /// One work-group, as a box.
+    Grid,
+    /// One work-group, as a single row.
+    Flat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub walk: Walk,
+    /// The dimensions along the lanes, along the rows, and beyond.
+    pub axes: [u8; 3],
+    pub tile: Tile,
+    /// Whether even a tile of one vector gets a second version, without masks.
+    pub speculate: bool,
+}
+
+/// The most instructions that a tile's copies may add up to.
+const SIZE_LIMIT: u64 = 5000;
+
+/// Whether work-items of one group have anything to do with each other.
+pub fn cooperates(module: &Module, kernel: &Function) -> bool {
+    let is_shared = |op| match op {
+        Op::GlobalAddr(global) => module.globals[global].space == Space::Local,
+        op => op == Op::Barrier,
+    };
+    let mut args = kernel.kernel.iter().flat_map(|info| &info.args);
+    args.any(|arg| arg.kind == ArgKind::Pointer(Space::Local))
+        || module.functions.values().any(|func| func.is_defined() && callees::has(func, is_shared))
+}
+
+pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan> {
+    let native = request.isa.lanes();
+    let size = request.known.local_size;
+    let asks = |test: fn(Query) -> bool| {
+        Cfg::new(kernel).insts(kernel).any(|i| matches!(kernel.op(i), Op::Query(q, _) if test(q)))
+    };
+    let knows_groups = asks(|query| matches!(query, Query::LocalId | Query::GroupId));
+    let is_wide = |least: u32| size.is_some_and(|size| size[0] >= least);
+    let walk = match (cooperates(module, kernel), knows_groups) {
+        (false, false) => Walk::Range,
+        (false, true) if size.is_some() && !is_wide(native.min(8)) => Walk::Range,
+        _ if is_wide(4) => Walk::Grid,
+        _ => Walk::Flat,
+    };
+    let extent = match (walk, size) {
+        (Walk::Range, _) => request.extent_log2.map(|log| 1 << log.min(20)),
+        (Walk::Grid, Some(size)) => size,
+        (_, Some(size)) => [size.iter().product(), 1, 1],
+        (_, None) => [64, 1, 1],
+    };
+
+    let callees: u64 = module.functions.values().map(|func| func.values.len() as u64).sum();
+    let has_calls = callees > kernel.values.len() as u64;
+    let mut along: Vec<_> = [[0, 1, 2], [1, 0, 2], [2, 0, 1]]
+        .into_iter()
+        .filter(|axes| axes[0] == 0 || walk != Walk::Flat && extent[usize::from(axes[0])] >= 4)
+        .map(|axes: [u8; 3]| {
+            let profile = Profile::new(kernel, axes[0], request);
+            let used = extent[usize::from(axes[0])].min(native);
+            (
+                profile.vector_cost / f64::from(used) * if axes[0] == 0 { 1.0 } else { 1.3 },
+                axes,
+                profile,
+            )
+        })
+        .collect();
+    along.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+    let mut plans = Vec::new();
+    let (cost, axes, profile) = &along[0];
+    let plan = |axes: [u8; 3], profile: &Profile, tile: Tile| Plan {
+        walk,
+        axes,
+        tile,
+        speculate: profile.size <= SIZE_LIMIT / 4,
+    };
+    let tiles_along = |axes: [u8; 3], profile: &Profile| {
+        let room = [axes[0], axes[1]].map(|dim| extent[usize::from(dim)]);
+        tiles(profile, room, walk, request)
+    };
+    plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
+    if profile.scalar_cost < 2.5 * cost || has_calls && profile.scalar_cost < 4.0 * cost {
+        plans.insert(1, plan([0, 1, 2], profile, Tile::SCALAR));
+    }
+    if let Some((_, axes, profile)) = along.get(1).filter(|other| other.0 < 1.5 * cost) {
+        plans.push(plan(*axes, profile, tiles_along(*axes, profile)[0]));
+    }
+    let mut seen = Vec::new();
+    plans.retain(|plan| !seen.contains(plan) && (seen.push(*plan), true).1);
+    plans
+}
+
+/// The tiles that are worth trying in `room` lanes and rows, the best first.
+fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Vec<Tile> {
+    let native = request.isa.lanes();
+    let least = if walk == Walk::Range { 4 } else { 1 };
+    let width = room[0].next_power_of_two().clamp(least, native);
+    if width == 1 {
+        return vec![Tile::SCALAR];
+    }
+    let most = (SIZE_LIMIT / profile.size.max(1)).clamp(1, 16) as u32;
+    let fit = |copies: u32| {
+        let copies = 1 << copies.clamp(1, most).ilog2();
+        // Within a work-group, a tile that does not divide it leaves a slow remainder.
+        let largest = |room: u32, unit: u32, limit: u32| {
+            let fits = |&n: &u32| {
+                n * unit <= room && (walk == Walk::Range || room.is_multiple_of(n * unit))
+            };
+            (0..=limit.ilog2()).map(|log| 1 << log).rfind(fits).unwrap_or(1)
+        };
+        let across = if profile.rows_share {
+            (copies / 4).max(copies.min(2) - copies % 4 / 2)
+        } else {
+            copies
+        };
+        let vectors = largest(room[0], width, across.clamp(1, 64 / width));
+        let rows = largest(room[1], 1, copies / vectors);
+        let vectors = largest(room[0], width, (copies / rows).min(64 / width));
+        Tile { width, vectors, rows }
+    };
+    let registers = if native == 16 { 32 } else { 16 };
+    let copies =
+        (registers / profile.pressure.max(1)).clamp(1, if profile.has_loop { 8 } else { 4 });
+    let other = if copies >= 4 { copies / 2 } else { copies * 2 };
+    vec![fit(copies), fit(other), fit(if copies >= 4 { copies / 4 } else { copies * 4 })]
+}

@@ -1,0 +1,121 @@
+//! Estimates what a kernel costs with its lanes along one dimension.
+
+use weftcl_ir::{BinOp, Block, Function, Op, Table, Type, UnOp, Value};
+
+use crate::Request;
+use crate::analysis::records::moved_type;
+use crate::analysis::{Analysis, GroupView, Lanes, split_constant};
+
+/// How many turns a loop is taken to make.
+const TURNS: f64 = 16.0;
+
+pub struct Profile {
+    /// Instructions.
+    pub size: u64,
+    /// Rough cycles for one vector of work-items, and for one work-item alone.
+    pub vector_cost: f64,
+    pub scalar_cost: f64,
+    /// The registers that one vector of work-items needs in the costliest block.
+    pub pressure: u32,
+    pub has_loop: bool,
+    /// Whether neighbouring rows load the same data or do the same work in the costliest block.
+    pub rows_share: bool,
+}
+
+impl Profile {
+    pub fn new(func: &Function, axis: u8, request: &Request) -> Self {
+        let analysis = Analysis::new(func, &GroupView { axis }, &[]);
+        let (shapes, loops) = (&analysis.shapes, &analysis.flow.loops);
+        let lanes = f64::from(request.isa.lanes());
+        let (mut size, mut vector_cost, mut scalar_cost) = (0, 0.0, 0.0);
+        let mut hottest = (0.0, Function::ENTRY);
+        for &block in &analysis.order.blocks {
+            let insts = &func.blocks[block].insts;
+            let weight = TURNS.powi(loops.depth(block).min(4) as i32);
+            let (mut vector, mut scalar) = (0.0, 0.0);
+            let mut previous = None;
+            for &inst in insts {
+                let own = cost(func, inst);
+                scalar += own;
+                vector += match func.op(inst) {
+                    Op::Load(_) | Op::Store(_) => {
+                        let pointer = split_constant(func, func.args(inst)[0]).0;
+                        let bytes = u64::from(moved_type(func, inst).bytes());
+                        let is_field = previous.replace(pointer) == Some(pointer);
+                        match shapes[pointer].lanes.stride().map(i64::unsigned_abs) {
+                            Some(stride) if stride <= bytes => 1.0,
+                            _ if is_field => 3.0,
+                            Some(stride) if stride <= 4 * bytes => lanes / 2.0,
+                            _ => 2.0 * lanes,
+                        }
+                    }
+                    Op::Atomic(_) | Op::Host(_) => 1.5 * own * lanes,
+                    _ if func.ty(inst).bits() == 64 && shapes[inst].lanes == Lanes::Varying => {
+                        2.0 * own
+                    }
+                    _ => own,
+                };
+            }
+            let masked = if analysis.order.waiting(block).next().is_some() && weight > 1.0 {
+                1.5
+            } else {
+                1.0
+            };
+            size += insts.len() as u64;
+            vector_cost += weight * vector * masked;
+            scalar_cost += weight * scalar;
+            if weight * vector > hottest.0 {
+                hottest = (weight * vector, block);
+            }
+        }
+        let hot = hottest.1;
+        let is_shared = |&inst: &Value| {
+            let shape = shapes[inst];
+            matches!(func.op(inst), Op::Load(_)) && !shape.rows && !shape.lanes.is_affine()
+        };
+        let rows_differ = func.blocks[hot].insts.iter().any(|&inst| shapes[inst].rows);
+        Self {
+            size,
+            vector_cost,
+            scalar_cost,
+            pressure: pressure(func, &analysis, hot),
+            has_loop: loops.depth(hot) > 0,
+            rows_share: rows_differ && func.blocks[hot].insts.iter().any(is_shared),
+        }
+    }
+}
+
+fn cost(func: &Function, inst: Value) -> f64 {
+    use BinOp::{FDiv, SDiv, SRem, UDiv, URem};
+    match func.op(inst) {
+        Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnOp::Sqrt) => 6.0,
+        Op::Atomic(_) => 4.0,
+        Op::Call(_) | Op::Host(_) => 20.0,
+        Op::Query(..) | Op::Cast(_) | Op::Binary(BinOp::PtrAdd) => 0.25,
+        _ => 1.0,
+    }
+}
+
+/// The vector registers that a block keeps alive at once, on average, counting those that its loop
+/// carries.
+fn pressure(func: &Function, analysis: &Analysis, block: Block) -> u32 {
+    let registers = |value: Value| {
+        let is_vector =
+            analysis.shapes[value].lanes == Lanes::Varying && func.ty(value) != Type::Void;
+        u32::from(is_vector) * func.ty(value).bytes().div_ceil(4)
+    };
+    let insts = &func.blocks[block].insts;
+    let mut last_use = Table::filled(func.values.len(), 0);
+    for (index, &inst) in insts.iter().enumerate() {
+        func.args(inst).iter().for_each(|&arg| last_use[arg] = index);
+    }
+    let span = |(index, &inst): (usize, &Value)| {
+        registers(inst) as usize * last_use[inst].saturating_sub(index + 1)
+    };
+    let within = insts.iter().enumerate().map(span).sum::<usize>() / insts.len().max(1);
+    let loops = &analysis.flow.loops;
+    let carried = loops.innermost[block].map_or(0, |id| {
+        func.blocks[loops.loops[id].header].params.iter().map(|&param| registers(param)).sum()
+    });
+    carried + within as u32 + 1
+}

@@ -1,0 +1,407 @@
+//! Cuts a kernel at its barriers.
+//!
+//! A region is all that runs from the start, or from one barrier, up to the next barriers. Blocks
+//! that several regions reach are copied. A value that outlives its region is recomputed if that is
+//! cheap, kept once if the work-group shares it, and otherwise kept in a private slot.
+
+use rustc_hash::FxHashMap;
+use weftcl_ir::cfg::Cfg;
+use weftcl_ir::{
+    Access, Block, Builder, Cast, Cmp, Edge, Function, Op, Slot, SlotData, Space, Table,
+    Terminator, Type, Value,
+};
+
+use super::{callees, liveness};
+use crate::analysis::{Analysis, Shape, split_constant};
+
+/// The most instructions that are repeated to avoid saving one value.
+const RECOMPUTE_LIMIT: u32 = 24;
+
+pub struct Region {
+    /// It takes the kernel's parameters and then the `shared` values.
+    pub func: Function,
+    /// The types of the values that the work-group shares, and their offsets in the state.
+    pub shared: Vec<(Type, i64)>,
+    /// The regions that can come next; zero stands for the end of the kernel.
+    pub exits: Vec<usize>,
+    /// Whether it starts where a polling loop gave way, and not at a barrier.
+    pub is_yield: bool,
+    /// Whether it does nothing that differs between work-items, so that one run is enough.
+    pub is_uniform: bool,
+}
+
+pub struct Split {
+    pub regions: Vec<Region>,
+    /// The slot that the work-group shares. In step, its first word is the next region. Otherwise
+    /// word `n` says whether a work-item waits for region `n`.
+    pub state: Slot,
+    /// Whether all work-items are known to go to the same next region.
+    pub in_step: bool,
+}
+
+/// The bytes of one word of the state.
+pub const WORD: i64 = 8;
+
+#[derive(Clone, Copy)]
+enum Home {
+    State(i64),
+    Item(Slot),
+}
+
+struct Splitter {
+    func: Function,
+    /// The first block of each region.
+    starts: Vec<Block>,
+    live: Table<Block, Vec<Value>>,
+    /// For each region, where the values that it starts with are kept.
+    homes: Vec<Vec<(Value, Home)>>,
+    state: Slot,
+    /// Each work-item's next region, unless they are in step.
+    next: Option<Slot>,
+}
+
+/// `yields` are the barriers of polling loops.
+pub fn split(kernel: &Function, group: &Analysis, yields: &[Value]) -> Split {
+    let mut func = kernel.clone();
+    func.kernel = None;
+    let (mut starts, mut is_yield) = (vec![Function::ENTRY], vec![false]);
+    let mut in_step = yields.is_empty();
+    for &whole in &group.order.blocks {
+        let mut block = whole;
+        while let Some(at) =
+            func.blocks[block].insts.iter().position(|&i| func.op(i) == Op::Barrier)
+        {
+            let rest = func.new_block();
+            func.blocks[rest].insts = func.blocks[block].insts.split_off(at + 1);
+            func.blocks[rest].loc = func.blocks[block].loc;
+            func.blocks[rest].term =
+                std::mem::replace(&mut func.blocks[block].term, Terminator::Jump(rest.into()));
+            is_yield.push(func.blocks[block].insts.pop().is_some_and(|b| yields.contains(&b)));
+            in_step &= group.order.waiting(whole).next().is_none();
+            starts.push(rest);
+            block = rest;
+        }
+    }
+
+    // Work-items that gave way are at different turns of their loops, and share nothing.
+    let shares = |value| yields.is_empty() && group.shapes.get(value) == Some(&Shape::UNIFORM);
+    let cfg = Cfg::new(&func);
+    recompute(&mut func, &cfg, &starts[1..], &shares);
+    let live = liveness::live_in(&func, &cfg);
+
+    let state = new_slot(&mut func, 0);
+    let next = (!in_step).then(|| new_slot(&mut func, 4));
+    let mut size = WORD * starts.len() as i64;
+    let mut slots = SlotPool::new(&func, &cfg, &starts, &live);
+    let mut homes = Vec::new();
+    for &start in &starts {
+        let home = |&value: &Value| {
+            if shares(value) {
+                size += WORD;
+                (value, Home::State(size - WORD))
+            } else {
+                (value, Home::Item(slots.slot(&mut func, value)))
+            }
+        };
+        homes.push(live[start].iter().map(home).collect());
+    }
+    func.slots[state].size = size as u64;
+
+    let splitter = Splitter { func, starts, live, homes, state, next };
+    let regions = is_yield.iter().enumerate().map(|(index, &y)| splitter.region(index, y));
+    Split { regions: regions.collect(), state, in_step }
+}
+
+fn new_slot(func: &mut Function, size: u32) -> Slot {
+    func.slots.push(SlotData { name: String::new(), size: size.into(), align: size.max(4) })
+}
+
+/// Repeats cheap instructions where they are used, instead of carrying them across a barrier.
+///
+/// A value that is reloaded has lost its stride, so a contiguous access would become a gather. Most
+/// such values are index arithmetic. Only pure instructions are copied.
+fn recompute(func: &mut Function, cfg: &Cfg, resumes: &[Block], shares: &dyn Fn(Value) -> bool) {
+    let mut cost = Table::filled(func.values.len(), None);
+    let is_given = |func: &Function, value: Value| {
+        func.as_const(value).is_some() || func.blocks[Function::ENTRY].params.contains(&value)
+    };
+    for inst in cfg.insts(func).filter(|&inst| func.op(inst).is_pure()) {
+        let of = |&arg: &Value| cost[arg].or((is_given(func, arg) || shares(arg)).then_some(0));
+        let total = func.args(inst).iter().map(of).sum::<Option<u32>>();
+        let weight = if func.ty(inst).is_float() { 8 } else { 1 };
+        cost[inst] = total.map(|total| total + weight).filter(|&total| total <= RECOMPUTE_LIMIT);
+    }
+
+    fn copy(
+        b: &mut Builder,
+        value: Value,
+        cost: &Table<Value, Option<u32>>,
+        copies: &mut FxHashMap<Value, Value>,
+    ) -> Value {
+        if cost.get(value).copied().flatten().is_none() {
+            return value;
+        }
+        if let Some(&copy) = copies.get(&value) {
+            return copy;
+        }
+        let mut data = b.func.values[value].clone();
+        data.args.iter_mut().for_each(|arg| *arg = copy(b, *arg, cost, copies));
+        b.loc = data.loc;
+        let new = b.inst(data.op, data.ty, &data.args);
+        copies.insert(value, new);
+        new
+    }
+
+    let live = liveness::live_in(func, cfg);
+    let mut crosses = Table::filled(func.values.len(), false);
+    resumes.iter().flat_map(|&block| &live[block]).for_each(|&value| crosses[value] = true);
+    // Later blocks go first, so that what is copied is always an original.
+    for &block in cfg.order.iter().rev() {
+        let mut wanted = Vec::new();
+        func.map_uses_in(block, |value| {
+            let cheap = crosses[value] && cost[value].is_some();
+            wanted.extend((cheap && live[block].binary_search(&value).is_ok()).then_some(value));
+            value
+        });
+        let insts = std::mem::take(&mut func.blocks[block].insts);
+        let mut copies = FxHashMap::default();
+        for &value in &wanted {
+            copy(&mut Builder::at(func, block), value, &cost, &mut copies);
+        }
+        func.blocks[block].insts.extend(insts);
+        func.map_uses_in(block, |value| copies.get(&value).copied().unwrap_or(value));
+    }
+}
+
+/// Gives one slot to a block parameter and its arguments where it can, to spare copying.
+struct SlotPool {
+    /// A representative of the values that flow into each other.
+    family: Table<Value, Value>,
+    /// The regions at whose start each value is live.
+    crossings: FxHashMap<Value, Vec<usize>>,
+    /// For each family its slots, and the regions at whose start they are taken.
+    slots: FxHashMap<Value, Vec<(Slot, Vec<usize>)>>,
+    given: FxHashMap<Value, Slot>,
+}
+
+impl SlotPool {
+    fn new(func: &Function, cfg: &Cfg, starts: &[Block], live: &Table<Block, Vec<Value>>) -> Self {
+        let mut family: Table<Value, Value> = func.values.keys().collect();
+        for edge in cfg.order.iter().flat_map(|&block| func.blocks[block].term.edges()) {
+            for (&param, &arg) in func.blocks[edge.to].params.iter().zip(&edge.args) {
+                if func.as_const(arg).is_none() {
+                    let (a, b) = (Self::root(&family, param), Self::root(&family, arg));
+                    family[a.max(b)] = a.min(b);
+                }
+            }
+        }
+        let mut crossings: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
+        for (index, &start) in starts.iter().enumerate() {
+            live[start].iter().for_each(|&value| crossings.entry(value).or_default().push(index));
+        }
+        Self { family, crossings, slots: FxHashMap::default(), given: FxHashMap::default() }
+    }
+
+    fn root(family: &Table<Value, Value>, mut value: Value) -> Value {
+        while family[value] != value {
+            value = family[value];
+        }
+        value
+    }
+
+    fn slot(&mut self, func: &mut Function, value: Value) -> Slot {
+        *self.given.entry(value).or_insert_with(|| {
+            let wanted = &self.crossings[&value];
+            let slots = self.slots.entry(Self::root(&self.family, value)).or_default();
+            let free =
+                slots.iter().position(|(_, taken)| !taken.iter().any(|r| wanted.contains(r)));
+            let index = free.unwrap_or_else(|| {
+                let size = stored(func.ty(value)).bytes();
+                slots.push((new_slot(func, size), Vec::new()));
+                slots.len() - 1
+            });
+            slots[index].1.extend(wanted);
+            slots[index].0
+        })
+    }
+}
+
+/// The type in which a value is kept.
+pub fn stored(ty: Type) -> Type {
+    if ty == Type::I1 { Type::I32 } else { ty }
+}
+
+impl Splitter {
+    fn address(&self, b: &mut Builder, home: Home) -> Value {
+        let (slot, offset) = match home {
+            Home::State(offset) => (self.state, offset),
+            Home::Item(slot) => (slot, 0),
+        };
+        let base = b.inst(Op::SlotAddr(slot), Type::PTR, &[]);
+        b.offset(base, offset)
+    }
+
+    fn save(&self, b: &mut Builder, home: Home, value: Value) {
+        let value = b.cast(Cast::ZExt, stored(b.ty(value)), value);
+        let address = self.address(b, home);
+        b.store(Access::natural(Space::Private, b.ty(value)), address, value);
+    }
+
+    fn load(&self, b: &mut Builder, home: Home, ty: Type) -> Value {
+        let address = self.address(b, home);
+        b.load(ty, Access::natural(Space::Private, ty), address)
+    }
+
+    /// Ends a block by going on to region `exit`.
+    fn leave(&self, b: &mut Builder, exit: usize, value_of: impl Fn(&mut Builder, Value) -> Value) {
+        if self.starts.len() > 1 {
+            for &(value, home) in &self.homes[exit] {
+                let value = value_of(b, value);
+                self.save(b, home, value);
+            }
+            let (number, one) = (b.int(Type::I32, exit as i64), b.int(Type::I32, 1));
+            match self.next {
+                Some(next) => {
+                    self.save(b, Home::Item(next), number);
+                    self.save(b, Home::State(WORD * exit as i64), one);
+                }
+                None => self.save(b, Home::State(0), number),
+            }
+        }
+        b.ret(&[]);
+    }
+
+    fn region(&self, index: usize, is_yield: bool) -> Region {
+        let source = &self.func;
+        let mut func = source.declaration();
+        func.slots = source.slots.clone();
+        let mut b = Builder::define(&mut func);
+        let mut map: FxHashMap<Value, Value> = FxHashMap::default();
+        let params = |func: &Function| func.blocks[Function::ENTRY].params.clone();
+        map.extend(params(source).into_iter().zip(params(b.func)));
+
+        if let Some(next) = self.next.filter(|_| index > 0) {
+            let next = self.load(&mut b, Home::Item(next), Type::I32);
+            let here = b.cmp_imm(Cmp::Eq, next, index as i64);
+            let (run, skip) = (b.func.new_block(), b.func.new_block());
+            b.branch(here, run, skip);
+            b.block = run;
+        }
+        let mut shared = Vec::new();
+        for &(value, home) in &self.homes[index] {
+            let ty = stored(source.ty(value));
+            let kept = match home {
+                Home::Item(_) => self.load(&mut b, home, ty),
+                Home::State(offset) => {
+                    shared.push((ty, offset));
+                    super::add_param(b.func, ty)
+                }
+            };
+            let is_flag = source.ty(value) == Type::I1;
+            map.insert(value, if is_flag { b.cmp_imm(Cmp::Ne, kept, 0) } else { kept });
+        }
+
+        let exits = self.copy_blocks(&mut b, self.starts[index], map);
+        weftcl_opt::simplify(&mut func);
+        self.drop_unchanged(&mut func);
+        let is_uniform = self.starts.len() > 1 && self.is_uniform(&func);
+        Region { func, shared, exits, is_yield, is_uniform }
+    }
+
+    /// Copies what `start` reaches without a barrier, and lists the regions that follow.
+    ///
+    /// A value that the region starts with may be defined again inside it, so each block takes
+    /// those that it needs as further parameters.
+    fn copy_blocks(
+        &self,
+        b: &mut Builder,
+        start: Block,
+        mut map: FxHashMap<Value, Value>,
+    ) -> Vec<usize> {
+        let source = &self.func;
+        let carried = |block: Block| {
+            let live = self.live[block].iter().copied();
+            live.filter(|value| self.live[start].binary_search(value).is_ok())
+        };
+        let inputs =
+            |block: Block| source.blocks[block].params.iter().copied().chain(carried(block));
+        let mapped = |b: &mut Builder, map: &FxHashMap<Value, Value>, value: Value| match source
+            .as_const(value)
+        {
+            Some(bits) => b.func.constant(source.ty(value), bits),
+            None => map[&value],
+        };
+
+        let mut copies = FxHashMap::from_iter([(start, b.block)]);
+        let (mut work, mut exits) = (vec![start], Vec::new());
+        // A block is found only after all the blocks that dominate it within the region.
+        while let Some(block) = work.pop() {
+            b.block = copies[&block];
+            if block != start {
+                map.extend(inputs(block).zip(b.func.blocks[b.block].params.iter().copied()));
+            }
+            let data = &source.blocks[block];
+            for &inst in &data.insts {
+                let mut copy = source.values[inst].clone();
+                copy.args.iter_mut().for_each(|arg| *arg = mapped(b, &map, *arg));
+                b.loc = copy.loc;
+                map.insert(inst, b.inst(copy.op, copy.ty, &copy.args));
+            }
+            b.loc = data.loc;
+            let exit = match &data.term {
+                Terminator::Return(_) => Some(0),
+                Terminator::Jump(edge) => self.starts.iter().position(|&each| each == edge.to),
+                Terminator::Branch(..) => None,
+            };
+            if let Some(exit) = exit {
+                exits.push(exit);
+                self.leave(b, exit, |b, value| mapped(b, &map, value));
+                continue;
+            }
+            let mut term = data.term.clone();
+            for Edge { to, args } in term.edges_mut() {
+                args.extend(carried(*to));
+                *to = *copies.entry(*to).or_insert_with(|| {
+                    let copy = b.func.new_block();
+                    inputs(*to).for_each(|input| _ = b.func.new_param(copy, source.ty(input)));
+                    work.push(*to);
+                    copy
+                });
+            }
+            term.map_uses(|value| mapped(b, &map, value));
+            b.terminate(term);
+        }
+        exits.sort_unstable();
+        exits.dedup();
+        exits
+    }
+
+    /// Drops the saves that put back what the region loaded.
+    fn drop_unchanged(&self, func: &mut Function) {
+        let slot = |func: &Function, access: Value| match func.op(func.args(access)[0]) {
+            Op::SlotAddr(slot) if slot > self.state => Some(slot),
+            _ => None,
+        };
+        for block in func.blocks.keys() {
+            let mut insts = std::mem::take(&mut func.blocks[block].insts);
+            insts.retain(|&inst| match (func.op(inst), func.args(inst)) {
+                (Op::Store(_), &[_, value]) if matches!(func.op(value), Op::Load(_)) => {
+                    slot(func, inst).is_none() || slot(func, inst) != slot(func, value)
+                }
+                _ => true,
+            });
+            func.blocks[block].insts = insts;
+        }
+        weftcl_opt::simplify(func);
+    }
+
+    fn is_uniform(&self, func: &Function) -> bool {
+        Cfg::new(func).insts(func).all(|inst| match func.op(inst) {
+            Op::Store(_) => {
+                func.op(split_constant(func, func.args(inst)[0]).0) == Op::SlotAddr(self.state)
+            }
+            Op::SlotAddr(slot) => slot == self.state,
+            op => !op.has_effect() && !callees::is_id(op),
+        })
+    }
+}
