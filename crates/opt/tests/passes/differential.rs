@@ -1,7 +1,7 @@
 //! Random kernels must do the same before and after every transformation.
 
 use weftcl_ir::cfg::Flow;
-use weftcl_ir::{FuncId, Function, Module, Terminator, text, verify};
+use weftcl_ir::{BinOp, FuncId, Function, Module, Op, Terminator, text, verify};
 use weftcl_opt::{Known, KnownArg, Level};
 
 use crate::interpret::{GLOBAL_SIZE, LOCAL_SIZE, buffer, run};
@@ -36,13 +36,58 @@ fn check(change: impl Fn(&mut Module, FuncId, &Known)) {
                 [buffer(0), second, if informed { fixed } else { x }, y],
                 random.below(GLOBAL_SIZE),
             );
-            let same = run(&original, kernel, &args, id) == run(&changed, kernel, &args, id);
-            assert!(
-                same,
-                "seed {seed}, work-item {id}, arguments {args:x?}\n{original}\nbecame\n{changed}"
-            );
+            let expected = run(&original, kernel, &args, id);
+            if expected.is_some() && expected != run(&changed, kernel, &args, id) {
+                let transform = |mut module: Module| {
+                    change(&mut module, kernel, &known);
+                    module
+                };
+                let small = shrink(original, |module| {
+                    let before = run(module, kernel, &args, id);
+                    before.is_some() && before != run(&transform(module.clone()), kernel, &args, id)
+                });
+                let case = format!("seed {seed}, work-item {id}, arguments {args:x?}");
+                panic!("{case}\n{small}\nbecame\n{}", transform(small.clone()));
+            }
         }
     }
+}
+
+/// Makes branches into jumps and instructions into zeros for as long as the module still `fails`.
+fn shrink(mut module: Module, fails: impl Fn(&Module) -> bool) -> Module {
+    let mut shrunk = true;
+    while std::mem::take(&mut shrunk) {
+        for id in module.functions.keys() {
+            let before = module.functions[id].clone();
+            let mut attempt = |edit: &dyn Fn(&mut Function)| {
+                let mut smaller = module.clone();
+                edit(&mut smaller.functions[id]);
+                let differs = smaller.to_string() != module.to_string();
+                if differs && verify(&smaller).is_ok() && fails(&smaller) {
+                    (module, shrunk) = (smaller, true);
+                }
+            };
+            for (block, data) in before.blocks.iter() {
+                for edge in data.term.edges().iter().filter(|_| data.term.edges().len() == 2) {
+                    attempt(&|func| func.blocks[block].term = Terminator::Jump(edge.clone()));
+                }
+                for &inst in &data.insts {
+                    attempt(&|func| {
+                        func.blocks[block].insts.retain(|&each| each != inst);
+                        let op = func.op(inst);
+                        if !matches!(
+                            op,
+                            Op::SlotAddr(_) | Op::GlobalAddr(_) | Op::Binary(BinOp::PtrAdd)
+                        ) {
+                            let zero = func.constant(func.ty(inst), 0);
+                            func.map_uses(|value| if value == inst { zero } else { value });
+                        }
+                    });
+                }
+            }
+        }
+    }
+    module
 }
 
 fn is_reducible(func: &Function) -> bool {

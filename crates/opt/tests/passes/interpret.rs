@@ -35,19 +35,23 @@ struct Machine<'a> {
     fuel: u64,
 }
 
-pub fn run(module: &Module, kernel: FuncId, args: &[u64], global_id: u64) -> Trace {
+/// `None` if the kernel does not end, or reads private memory that it has not written.
+pub fn run(module: &Module, kernel: FuncId, args: &[u64], global_id: u64) -> Option<Trace> {
     let (trace, private) = Default::default();
     let mut machine =
-        Machine { module, id: global_id, trace, private, next_frame: FRAMES, fuel: 1 << 22 };
+        Machine { module, id: global_id, trace, private, next_frame: FRAMES, fuel: 1 << 16 };
     machine.call(kernel, args);
-    machine.trace
+    (machine.fuel > 0).then_some(machine.trace)
 }
 
 impl Machine<'_> {
-    fn byte(&self, address: u64) -> u8 {
+    fn byte(&mut self, address: u64) -> u8 {
         let held = self.private.get(&address).or(self.trace.memory.get(&address));
         held.copied().unwrap_or_else(|| match address {
-            FRAMES.. => 0,
+            FRAMES.. => {
+                self.fuel = 0;
+                0
+            }
             VARIABLES.. => {
                 let global =
                     self.module.globals.values().nth(((address - VARIABLES) / OBJECT) as usize);
@@ -62,7 +66,7 @@ impl Machine<'_> {
         })
     }
 
-    fn load(&self, address: u64, bytes: u32) -> u64 {
+    fn load(&mut self, address: u64, bytes: u32) -> u64 {
         (0..u64::from(bytes))
             .rev()
             .fold(0, |bits, at| bits << 8 | u64::from(self.byte(address + at)))
@@ -81,7 +85,10 @@ impl Machine<'_> {
             func.values.keys().map(|v| func.as_const(v).unwrap_or(0)).collect();
         let (mut block, mut args, mut results) = (Function::ENTRY, args.to_vec(), Vec::new());
         loop {
-            self.fuel = self.fuel.checked_sub(1).expect("the kernel ends");
+            if self.fuel == 0 {
+                return vec![0; func.results.len()];
+            }
+            self.fuel -= 1;
             let data = &func.blocks[block];
             data.params.iter().zip(&args).for_each(|(&param, &arg)| values[param] = arg);
             for &inst in &data.insts {

@@ -118,6 +118,16 @@ impl<'a> Writer<'a> {
             b.store(private(ty), slot, value);
         }
         let (arrays, fuel) = ([(); 2].map(|()| b.slot("", ARRAY_BYTES, 8)), b.slot("", 4, 4));
+        let zero = b.int(I32, 0);
+        b.store(private(I32), fuel, zero);
+        for (array, offset) in arrays
+            .into_iter()
+            .flat_map(|array| (0..ARRAY_BYTES / 4).map(move |index| (array, 4 * index)))
+        {
+            let (address, value) =
+                (b.offset(array, offset as i64), b.func.constant(I32, random.number(I32)));
+            b.store(private(I32), address, value);
+        }
         Self {
             b,
             random,
