@@ -1,0 +1,5 @@
+//! `weft-bench`: compares the speed of OpenCL platforms.
+
+fn main() -> std::process::ExitCode {
+    weftcl_bench::main()
+}
