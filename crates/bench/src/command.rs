@@ -24,12 +24,14 @@ with every other installed driver. Ratios are the first platform's figure over a
   --svg FILE       also write a chart";
 
 /// Each mode's name, and the title of its table.
-const MODES: [(&str, &str); 3] = [("kernels", "Kernels, ms"), ("cold", "Cold start"), ("latency", "Latency, µs")];
+const MODES: [(&str, &str); 3] =
+    [("kernels", "Kernels, ms"), ("cold", "Cold start"), ("latency", "Latency, µs")];
 /// Comes before the mode, the driver and the workload of one measurement.
 const WORKER: &str = "__worker";
 const WORKER_TIME_LIMIT: Duration = Duration::from_secs(300);
 /// What leads the drivers that are known to their caches of compiled kernels.
-const CACHE_VARIABLES: [&str; 5] = ["HOME", "XDG_CACHE_HOME", "WEFT_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"];
+const CACHE_VARIABLES: [&str; 5] =
+    ["HOME", "XDG_CACHE_HOME", "WEFT_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"];
 
 #[derive(Default)]
 struct Options {
@@ -48,14 +50,18 @@ struct Options {
 impl Options {
     fn parse(mut args: impl Iterator<Item = String>) -> Result<Self> {
         let workloads = workloads::ALL.iter().collect();
-        let mut options = Self { workloads, rounds: 2, warm_up: Duration::from_secs(1), ..Self::default() };
+        let mut options =
+            Self { workloads, rounds: 2, warm_up: Duration::from_secs(1), ..Self::default() };
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(format!("{arg} needs a value"));
-            let number = |text: String| text.parse::<u64>().map_err(|_| format!("{arg} needs a number"));
+            let number =
+                |text: String| text.parse::<u64>().map_err(|_| format!("{arg} needs a number"));
             match (arg.as_str(), arg.split_once('=')) {
                 ("--only", _) => {
                     let parts = value()?;
-                    options.workloads.retain(|each| parts.split(',').any(|part| each.name.contains(part)));
+                    options
+                        .workloads
+                        .retain(|each| parts.split(',').any(|part| each.name.contains(part)));
                 }
                 ("--rounds", _) => options.rounds = number(value()?)?.max(1),
                 ("--warm-up", _) => options.warm_up = Duration::from_millis(number(value()?)?),
@@ -64,7 +70,9 @@ impl Options {
                 ("--svg", _) => options.svg = Some(value()?.into()),
                 (WORKER, _) => options.worker = Some([value()?, value()?, value()?]),
                 (word, _) if MODES.iter().any(|mode| mode.0 == word) => options.modes.push(arg),
-                (_, Some((name, driver))) if !name.starts_with('-') => options.add(name, driver.into()),
+                (_, Some((name, driver))) if !name.starts_with('-') => {
+                    options.add(name, driver.into())
+                }
                 _ => return Err(USAGE.into()),
             }
         }
@@ -135,9 +143,15 @@ fn spawn(mode: &str, driver: &Path, workload: &str) -> Result<Rows> {
     }
     let output = output.map_err(|error| error.to_string())?;
     if !output.status.success() {
-        return Err(format!("{} ({})", String::from_utf8_lossy(&output.stderr).trim(), output.status));
+        return Err(format!(
+            "{} ({})",
+            String::from_utf8_lossy(&output.stderr).trim(),
+            output.status
+        ));
     }
-    let row = |line: &str| line.split_once('\t').and_then(|(name, value)| Some((name.into(), value.parse().ok()?)));
+    let row = |line: &str| {
+        line.split_once('\t').and_then(|(name, value)| Some((name.into(), value.parse().ok()?)))
+    };
     Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(row).collect())
 }
 
@@ -199,7 +213,8 @@ fn run(mut options: Options) -> Result<bool> {
         tables.push(table);
     }
     if let Some(path) = &options.svg {
-        std::fs::write(path, report::chart(&tables)).map_err(|error| format!("{}: {error}", path.display()))?;
+        std::fs::write(path, report::chart(&tables))
+            .map_err(|error| format!("{}: {error}", path.display()))?;
     }
     Ok(tables.iter().flat_map(|table| &table.rows).all(|row| !row.values.contains(&None)))
 }

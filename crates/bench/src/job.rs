@@ -76,7 +76,8 @@ impl Job {
     /// Numbers that are the same in every run, each made from 32 random bits.
     pub fn random<T>(&mut self, count: usize, make: impl Fn(u32) -> T) -> Vec<T> {
         let next = |_| {
-            self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            self.random =
+                self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             make((self.random >> 32) as u32)
         };
         (0..count).map(next).collect()
@@ -88,7 +89,10 @@ impl Job {
     }
 
     fn buffer<T: Element>(&mut self, values: &[T], in_place: bool) -> Arg {
-        self.buffers.push(Buffer { bytes: values.iter().flat_map(|value| value.bytes()).collect(), in_place });
+        self.buffers.push(Buffer {
+            bytes: values.iter().flat_map(|value| value.bytes()).collect(),
+            in_place,
+        });
         Arg::Buffer(self.buffers.len() - 1)
     }
 
@@ -110,14 +114,20 @@ impl Job {
             self.kernels.push(name);
             self.kernels.len() - 1
         });
-        let rounded = |(axis, size): (usize, &usize)| size.next_multiple_of(*local.get(axis).unwrap_or(&1));
+        let rounded =
+            |(axis, size): (usize, &usize)| size.next_multiple_of(*local.get(axis).unwrap_or(&1));
         let global = global.iter().enumerate().map(rounded).collect();
         let range = Range { global, local: local.to_vec(), offset: Vec::new() };
         self.launches.push(Launch { kernel, range, args: args.to_vec() });
     }
 
     /// Each element of `buffer` must be within `tolerance` of what `want` gives for its index.
-    pub fn expect<T: Element>(&mut self, buffer: Arg, tolerance: f64, want: impl Fn(usize) -> T + 'static) {
+    pub fn expect<T: Element>(
+        &mut self,
+        buffer: Arg,
+        tolerance: f64,
+        want: impl Fn(usize) -> T + 'static,
+    ) {
         let Arg::Buffer(buffer) = buffer else { panic!("only buffers hold results") };
         let check = move |bytes: &[u8]| {
             let count = bytes.len() / size_of::<T>();

@@ -59,14 +59,21 @@ pub fn cold(open: impl Fn() -> Result<Device>, workloads: &[&Workload]) -> Resul
     let mut rows = vec![("first result, ms".into(), times[0])];
     rows.extend(added.map(|added| ("memory added by then, MiB".into(), added)));
     if let further @ [_, ..] = &times[1..] {
-        rows.push(("each further program, ms".into(), further.iter().sum::<f64>() / further.len() as f64));
+        rows.push((
+            "each further program, ms".into(),
+            further.iter().sum::<f64>() / further.len() as f64,
+        ));
     }
     Ok(rows)
 }
 
+/// A name, how many commands it stands for, and the work.
+type Operation<'a> = (&'a str, usize, &'a dyn Fn() -> Result<()>);
+
 /// The median cost of small commands, in microseconds.
 pub fn latency(device: &Device, length: Duration) -> Result<Rows> {
-    const SOURCE: &str = "kernel void nothing() {} kernel void count(global uint *c) { c[get_global_id(0)]++; }";
+    const SOURCE: &str =
+        "kernel void nothing() {} kernel void count(global uint *c) { c[get_global_id(0)]++; }";
     const BURST: usize = 1000;
     let kernels = device.build(SOURCE, "", &["nothing", "count"])?;
     let (counts, large) = (device.buffer(256)?, device.buffer(64 << 20)?);
@@ -85,7 +92,7 @@ pub fn latency(device: &Device, length: Duration) -> Result<Rows> {
         // SAFETY: as above.
         unsafe { kernels[1].relay(&range, BURST) }
     };
-    let operations: [(&str, usize, &dyn Fn() -> Result<()>); 7] = [
+    let operations: [Operation<'_>; 7] = [
         ("launch and wait, empty kernel", 1, &|| launch(0, 1)),
         ("launch and wait, 64 work-items", 1, &|| launch(1, 1)),
         ("one launch of a burst", BURST, &|| launch(1, BURST)),

@@ -51,7 +51,8 @@ impl Table<'_> {
 
     /// The geometric means of the figures and of the ratios. A failure voids those it is part of.
     pub fn means(&self) -> String {
-        let rows = Vec::from_iter(self.rows.iter().map(|row| [row.values.clone(), row.ratios()].concat()));
+        let rows =
+            Vec::from_iter(self.rows.iter().map(|row| [row.values.clone(), row.ratios()].concat()));
         let mean = |column: usize| {
             let logarithms: Option<f64> = rows.iter().map(|row| row[column].map(f64::ln)).sum();
             figure(logarithms.map(|sum| (sum / rows.len() as f64).exp()))

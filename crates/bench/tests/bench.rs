@@ -17,8 +17,14 @@ fn bench(names: &[&str], args: &[&str], settings: &[(&str, &str)]) -> (Option<i3
     let library = built("deps/libweftcl.so");
     let mut command = Command::new(built("examples/weft-bench"));
     command.args(names.iter().map(|name| format!("{name}={}", library.display())));
-    command.args(["--tiny", "--rounds", "1", "--warm-up", "0"]).args(args).envs(settings.iter().copied());
-    let output = command.env("WEFT_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench-cache")).output().unwrap();
+    command
+        .args(["--tiny", "--rounds", "1", "--warm-up", "0"])
+        .args(args)
+        .envs(settings.iter().copied());
+    let output = command
+        .env("WEFT_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench-cache"))
+        .output()
+        .unwrap();
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -27,7 +33,10 @@ fn every_workload_is_right_in_both_forms() {
     for tier in ["simple", "tuned"] {
         let (status, text) = bench(&["weft"], &["kernels"], &[("WEFT_TIER", tier)]);
         assert_eq!(status, Some(0), "{text}");
-        assert!(workloads::ALL.iter().all(|each| text.contains(&format!("| {} ", each.name))), "{text}");
+        assert!(
+            workloads::ALL.iter().all(|each| text.contains(&format!("| {} ", each.name))),
+            "{text}"
+        );
     }
 }
 
@@ -36,7 +45,11 @@ fn no_workload_accepts_wrong_results() {
     for workload in workloads::ALL {
         let verdict = workload.job(true).verify(&[vec![0; 8]]);
         let other = workload.job(true).verify(&[vec![0x42; 8]]);
-        assert!(verdict.and(other).is_err_and(|why| why.starts_with("element")), "{}", workload.name);
+        assert!(
+            verdict.and(other).is_err_and(|why| why.starts_with("element")),
+            "{}",
+            workload.name
+        );
     }
 }
 
@@ -54,6 +67,10 @@ fn all_modes_give_tables_and_a_chart() {
 
 #[test]
 fn a_platform_that_fails_voids_the_mean() {
-    let (status, text) = bench(&["weft"], &["kernels", "--only", "gelu"], &[("WEFT_TIER", "tuned"), ("WEFT_LLVM", "none"), ("WEFT_THREADS", "1")]);
+    let (status, text) = bench(
+        &["weft"],
+        &["kernels", "--only", "gelu"],
+        &[("WEFT_TIER", "tuned"), ("WEFT_LLVM", "none"), ("WEFT_THREADS", "1")],
+    );
     assert_eq!((status, text.matches("FAIL").count()), (Some(1), 2), "{text}");
 }

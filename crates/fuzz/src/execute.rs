@@ -42,7 +42,7 @@ impl Guarded {
         };
         let contents = if at_end { room - size..room } else { 0..size };
         let mut memory = Self { mapping, room, contents };
-        memory.slack().fill(JUNK);
+        memory.slack().for_each(|byte| *byte = JUNK);
         memory
     }
 
@@ -52,8 +52,14 @@ impl Guarded {
         memory
     }
 
-    fn junk(size: u64) -> Self {
-        Self::holding(&vec![JUNK; size as usize], abi::ALIGN as u32)
+    /// Local or scratch memory, which vectors may overhang but not change beyond its ends.
+    fn for_group(size: u64) -> Self {
+        let padded = vec![JUNK; size as usize + 2 * abi::OVERHANG];
+        let mut memory = Self::holding(&padded, abi::ALIGN as u32);
+        let start = memory.contents.start + abi::OVERHANG;
+        memory.all().fill(JUNK);
+        memory.contents = start..start + size as usize;
+        memory
     }
 
     fn all(&mut self) -> &mut [u8] {
@@ -66,10 +72,11 @@ impl Guarded {
         &mut self.all()[contents]
     }
 
-    /// The rest of the page at the end that has no guard.
-    fn slack(&mut self) -> &mut [u8] {
+    /// What lies between the contents and the guards.
+    fn slack(&mut self) -> impl Iterator<Item = &mut u8> {
         let std::ops::Range { start, end } = self.contents;
-        if start == 0 { &mut self.all()[end..] } else { &mut self.all()[..start] }
+        let (before, after) = self.all().split_at_mut(end);
+        before[..start].iter_mut().chain(after)
     }
 
     fn address(&self) -> u64 {
@@ -168,8 +175,8 @@ impl Runnable<'_> {
             host: no_host_call,
             host_data: null(),
         };
-        let mut local = Guarded::junk(local_size);
-        let mut scratch = Guarded::junk(self.needs.scratch_bytes(launch.group_items()));
+        let mut local = Guarded::for_group(local_size);
+        let mut scratch = Guarded::for_group(self.needs.scratch_bytes(launch.group_items()));
         let mut spans = Vec::new();
         split(
             Span { start: [0; 3], end: launch.groups },

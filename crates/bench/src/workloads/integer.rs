@@ -24,7 +24,8 @@ pub fn binary_search(job: &mut Job) {
     let sizes = [job.size(100_000, 100), job.size(1 << 19, 128)];
     let [mut keys, queries] = sizes.map(|count| job.random(count, |bits| bits));
     keys.sort();
-    let args = [job.input(&keys), job.input(&queries), job.output::<u32>(queries.len()), int(keys.len())];
+    let args =
+        [job.input(&keys), job.input(&queries), job.output::<u32>(queries.len()), int(keys.len())];
     job.launch("binary_search", &[queries.len()], &[128], &args);
     job.expect(args[2], 0.0, move |i| keys.partition_point(|key| *key < queries[i]) as u32);
 }
@@ -32,10 +33,16 @@ pub fn binary_search(job: &mut Job) {
 pub fn text_search(job: &mut Job) {
     let (blocks, pattern) = (job.size(1024, 1), b"gatta");
     let text = job.random(blocks * 4096 + pattern.len() - 1, |bits| b"acgt"[bits as usize >> 30]);
-    let args = [job.input(&text), job.input(pattern), job.in_place(&vec![0u32; blocks]), int(pattern.len())];
+    let args = [
+        job.input(&text),
+        job.input(pattern),
+        job.in_place(&vec![0u32; blocks]),
+        int(pattern.len()),
+    ];
     job.launch("text_search", &[blocks * 4096], &[256], &args);
     job.expect(args[2], 0.0, move |block| {
-        text[block * 4096..].windows(pattern.len()).take(4096).filter(|at| at == pattern).count() as u32
+        text[block * 4096..].windows(pattern.len()).take(4096).filter(|at| at == pattern).count()
+            as u32
     });
 }
 
@@ -54,7 +61,8 @@ pub fn md5(job: &mut Job) {
                 2 => (b ^ c ^ d, 3 * i + 5, [4, 11, 16, 23]),
                 _ => (c ^ (b | !d), 7 * i, [6, 10, 15, 21]),
             };
-            let total = [mixed, sines[i], message[word % 16]].into_iter().fold(a, u32::wrapping_add);
+            let total =
+                [mixed, sines[i], message[word % 16]].into_iter().fold(a, u32::wrapping_add);
             [d, b.wrapping_add(total.rotate_left(shifts[i % 4])), b, c]
         });
         end[0].wrapping_add(start[0])
@@ -64,11 +72,14 @@ pub fn md5(job: &mut Job) {
 pub fn table_cipher(job: &mut Job) {
     let blocks = job.size(1 << 18, 256);
     let [input, tables, keys] = [4 * blocks, 1024, 40].map(|count| job.random(count, |bits| bits));
-    let args = [job.input(&input), job.input(&tables), job.input(&keys), job.output::<u32>(4 * blocks)];
+    let args =
+        [job.input(&input), job.input(&tables), job.input(&keys), job.output::<u32>(4 * blocks)];
     job.launch("table_cipher", &[blocks], &[256], &args);
     job.expect(args[3], 0.0, move |i| {
         let round = |state: [u32; 4], key: &[u32]| {
-            let entry = |column: usize, k: usize| tables[256 * k + (state[(column + k) % 4] as usize >> (8 * k) & 255)];
+            let entry = |column: usize, k: usize| {
+                tables[256 * k + (state[(column + k) % 4] as usize >> (8 * k) & 255)]
+            };
             [0, 1, 2, 3].map(|column| (0..4).fold(key[column], |word, k| word ^ entry(column, k)))
         };
         keys.chunks(4).fold(input.as_chunks().0[i / 4], round)[i % 4]
