@@ -1,10 +1,32 @@
 //! Internal to Weft: the OpenCL C front end.
+//!
+//! ```text
+//! source ─ preprocess ─ tokens ─ parse ─ typed tree ─ lower ─ IR ─ (ir::link) ─ finish ─ program
+//! ```
+//!
+//! No header is read: predefined macros, types and built-in functions are tables that are consulted
+//! when a program first names something. Constant expressions are evaluated by lowering them.
 
 #![forbid(unsafe_code)]
 
+mod ast;
+mod diagnostics;
+mod lexer;
+mod library;
+mod limits;
+mod literal;
+mod lower;
 mod options;
+mod parse;
+mod preprocess;
+mod source;
+mod symbol;
+mod types;
 
+pub use library::finish;
+use lower::Purpose;
 pub use options::{MacroOption, Options, OptionsError, Stage};
+pub use preprocess::{Preprocessed, preprocess};
 pub use weftcl_builtins::Features;
 use weftcl_ir::Module;
 
@@ -15,38 +37,76 @@ pub struct Outcome<T> {
     pub log: String,
 }
 
-/// A translation unit after preprocessing.
-#[derive(Clone, Debug)]
-pub struct Preprocessed(Vec<u8>);
-
-impl Preprocessed {
-    /// Self-contained source text with line markers.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.0.clone()
+impl<T> Outcome<T> {
+    fn failure(log: String) -> Self {
+        Self { value: None, log }
     }
 
-    /// Reads what [`Self::to_bytes`] wrote. Bad text is reported when it is compiled.
-    pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self(bytes.to_vec())
+    /// Runs the next step if this one succeeded, and joins their logs.
+    pub fn and_then<U>(self, step: impl FnOnce(T) -> Outcome<U>) -> Outcome<U> {
+        let next = self.value.map_or(Outcome::failure(String::new()), step);
+        Outcome { value: next.value, log: self.log + &next.log }
     }
 }
 
-fn unwritten<T>() -> Outcome<T> {
-    Outcome { value: None, log: "error: the front end is not written yet\n".to_owned() }
+/// Compiles a unit that will be linked with others.
+pub fn compile(source: &Preprocessed, options: &Options, features: &Features) -> Outcome<Module> {
+    translate(source, options, features, Purpose::Object)
 }
 
-pub fn preprocess(_: &[u8], _: &[(String, Vec<u8>)], _: &Options, _: &Features) -> Outcome<Preprocessed> {
-    unwritten()
+/// [`compile`] and [`finish`] for a unit that is the whole program. It is quicker, because only the
+/// functions that kernels reach are lowered.
+pub fn compile_executable(
+    source: &Preprocessed,
+    options: &Options,
+    features: &Features,
+) -> Outcome<Module> {
+    translate(source, options, features, Purpose::Executable).and_then(finish)
 }
 
-pub fn compile(_: &Preprocessed, _: &Options, _: &Features) -> Outcome<Module> {
-    unwritten()
+/// Builds a program for the CPU device in one step.
+pub fn build(source: &str, options: &str) -> Outcome<Module> {
+    let features = Features::all();
+    match Options::parse(options, Stage::Build) {
+        Ok(options) => preprocess(source.as_bytes(), &[], &options, &features)
+            .and_then(|source| compile_executable(&source, &options, &features)),
+        Err(error) => Outcome::failure(format!("error: {error}\n")),
+    }
 }
 
-pub fn finish(_: Module) -> Outcome<Module> {
-    unwritten()
+/// Beside the time for this many tokens, starting a thread costs nothing.
+const LARGE_UNIT: usize = 20_000;
+
+fn translate(
+    source: &Preprocessed,
+    options: &Options,
+    features: &Features,
+    purpose: Purpose,
+) -> Outcome<Module> {
+    if let Some(fault) = &source.fault {
+        return Outcome::failure(fault.clone());
+    }
+    let features = language_features(options, features);
+    limits::with_stack(source.tokens.len() > LARGE_UNIT, |depth_limit| {
+        let (Outcome { value, log }, too_deep) =
+            parse::parse(source, options, features, purpose, depth_limit);
+        let value = value.map(|unit| lower::lower(unit, source, options, purpose));
+        (Outcome { value, log }, too_deep)
+    })
 }
 
-pub fn build(_source: &str, _options: &str) -> Outcome<Module> {
-    unwritten()
+/// What the chosen version of the language has: in 2.0 these features are not optional, and
+/// before it they did not exist.
+fn language_features(options: &Options, device: &Features) -> Features {
+    let has = match options.language_version() {
+        300.. => return *device,
+        version => version == 200,
+    };
+    Features {
+        read_write_images: has && device.images,
+        atomic_orders_and_scopes: has,
+        generic_address_space: has,
+        program_scope_variables: has,
+        ..*device
+    }
 }

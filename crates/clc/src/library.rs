@@ -1,0 +1,61 @@
+//! Completes a program with the built-in functions that it calls.
+//!
+//! The library is OpenCL C, cut into chunks. A chunk is compiled when a program first needs it, and
+//! kept for the rest of the process.
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+use weftcl_builtins::library::{Chunk, chunk_for};
+use weftcl_ir::{FuncId, Module};
+
+use crate::lower::Purpose;
+use crate::{Features, Options, Outcome, preprocess, translate};
+
+/// Makes an executable of linked units: drops what no kernel reaches, adds the library functions
+/// that are called, and reports what is still undefined.
+pub fn finish(mut module: Module) -> Outcome<Module> {
+    module.drop_unreachable();
+    // An import appends declarations of what it calls, so the table grows under the loop.
+    let mut id = FuncId(0);
+    while let Some(func) = module.functions.get(id) {
+        if let Some(chunk) = chunk_for(&func.name).filter(|_| !func.is_defined()) {
+            let library = match compiled(chunk) {
+                Ok(library) => library,
+                Err(log) => return Outcome::failure(log),
+            };
+            let found = library.functions.iter().find(|(_, each)| {
+                let signature = (&each.name, &each.params, &each.results);
+                each.is_defined() && signature == (&func.name, &func.params, &func.results)
+            });
+            if let Some((source, _)) = found {
+                module.import(id, &library, source);
+            }
+        }
+        id.0 += 1;
+    }
+    let undefined = module.undefined();
+    let log: String =
+        undefined.map(|name| format!("error: '{name}' is used but not defined\n")).collect();
+    Outcome { value: log.is_empty().then_some(module), log }
+}
+
+fn compiled(chunk: Chunk) -> Result<Arc<Module>, String> {
+    static CHUNKS: LazyLock<Mutex<FxHashMap<Chunk, Arc<Module>>>> = LazyLock::new(Mutex::default);
+    let chunks = || CHUNKS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(module) = chunks().get(&chunk) {
+        return Ok(module.clone());
+    }
+    let (options, features) =
+        (Options { no_warnings: true, ..Options::default() }, Features::all());
+    let outcome = preprocess(chunk.source().as_bytes(), &[], &options, &features)
+        .and_then(|source| translate(&source, &options, &features, Purpose::Library));
+    let Some(module) = outcome.value else {
+        return Err(format!(
+            "error: Weft's own '{}' does not compile:\n{}",
+            chunk.file(),
+            outcome.log
+        ));
+    };
+    Ok(chunks().entry(chunk).or_insert(Arc::new(module)).clone())
+}

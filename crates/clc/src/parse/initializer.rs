@@ -1,0 +1,306 @@
+//! Initialisers, flattened into a list of parts, and their evaluation into bytes.
+//!
+//! Within one pair of braces a stack of levels says which part comes next. A designator resets the
+//! stack, and a value that is smaller than the next part pushes the levels whose braces it omits.
+
+use smallvec::SmallVec;
+use weftcl_builtins::Scalar;
+use weftcl_ir::{self as ir, Reloc, RelocTarget, Space};
+
+use super::Parser;
+use super::conversion::Use;
+use crate::ast::{ExprId, ExprKind, Initializer, Part};
+use crate::diagnostics::Result;
+use crate::lexer;
+use crate::limits;
+use crate::lower::Constant;
+use crate::symbol::k;
+use crate::types::{Kind, Ty};
+
+/// An aggregate, and the index of its element or member that comes next.
+#[derive(Clone, Copy)]
+struct Level {
+    ty: Ty,
+    offset: u64,
+    index: u64,
+}
+
+#[derive(Default)]
+struct Parts {
+    list: Vec<Part>,
+    /// Whether a designator or a union makes counting the parts useless.
+    irregular: bool,
+    /// The end of the furthest part.
+    end: u64,
+}
+
+/// Why an initialiser has no bytes, after the expression at fault.
+pub type NotConstant = (Option<ExprId>, &'static str);
+
+impl Parser<'_> {
+    /// `assignment` or `{ ... }`. Gives the type too, as an array may only now get its length.
+    pub(super) fn initializer(&mut self, mut ty: Ty) -> Result<(Ty, Initializer)> {
+        let (pos, mut parts) = (self.token.pos, Parts::default());
+        if self.unit.types.element(ty).is_none() {
+            self.require_size(ty, pos)?;
+        }
+        let length = if self.is(k::LBRACE) {
+            self.braces(ty, 0, &mut parts)?
+        } else {
+            let value = self.assignment()?;
+            self.part(ty, 0, value, &mut parts)?
+        };
+        if let (Kind::Array(_, None), Some(element)) =
+            (self.unit.types.kind(ty), self.unit.types.element(ty))
+        {
+            ty = self.array_of(element, Some(length), pos)?;
+        }
+        let types = &self.unit.types;
+        let given = parts.list.iter().map(|part| types.scalars(part.ty));
+        let complete = !parts.irregular && given.sum::<u64>() == types.scalars(ty);
+        Ok((ty, Initializer { parts: parts.list, complete }))
+    }
+
+    /// `{ (designator* =)? initializer, ... }`. Gives the number of elements that it reaches.
+    fn braces(&mut self, ty: Ty, offset: u64, parts: &mut Parts) -> Result<u64> {
+        self.nested(|this| {
+            if offset < parts.end {
+                parts.list.push(Part { offset, ty, value: None });
+            }
+            if ty.is_vector() {
+                let value = this.vector_in_braces(ty)?;
+                return this.part(ty, offset, value, parts);
+            }
+            this.advance();
+            let length = this.items(Level { ty, offset, index: 0 }, parts)?;
+            this.expect(k::RBRACE)?;
+            Ok(length)
+        })
+    }
+
+    fn items(&mut self, root: Level, parts: &mut Parts) -> Result<u64> {
+        let mut levels: SmallVec<[Level; 4]> = SmallVec::from_slice(&[root]);
+        let (mut length, mut warned) = (0, false);
+        while !self.is(k::RBRACE) {
+            if self.is(k::DOT) || self.is(k::LBRACKET) {
+                levels.truncate(1);
+                parts.irregular = true;
+                self.designation(&mut levels)?;
+            }
+            let pos = self.token.pos;
+            let value = if self.is(k::LBRACE) { None } else { Some(self.assignment()?) };
+            if let Some(text) = value.filter(|&text| length == 0 && self.fills(root.ty, text, true))
+            {
+                length = self.part(root.ty, root.offset, text, parts)?;
+                levels[0].index = u64::MAX;
+            } else if let Some((ty, offset)) = self.next_part(&mut levels, value, parts) {
+                length = length.max(levels[0].index + 1);
+                match value {
+                    Some(value) => self.part(ty, offset, value, parts)?,
+                    None => self.braces(ty, offset, parts)?,
+                };
+                self.step(&mut levels);
+            } else {
+                if !std::mem::replace(&mut warned, true) {
+                    self.warning(pos, format!("too many initializers for {}", self.show(root.ty)));
+                }
+                if value.is_none() {
+                    self.braces(Ty::INT, 0, &mut Parts::default())?;
+                }
+            }
+            if !self.eat(k::COMMA) {
+                break;
+            }
+        }
+        Ok(length)
+    }
+
+    /// The type and offset of the part that a level is at. A scalar is its own first part.
+    fn child(&self, level: Level) -> Option<(Ty, u64)> {
+        let types = &self.unit.types;
+        match types.kind(level.ty) {
+            Kind::Array(element, length) => {
+                let size = types.size(element);
+                let length = length.unwrap_or(limits::TYPE_BYTES / size.max(1));
+                (level.index < length).then(|| (element, level.offset + level.index * size))
+            }
+            Kind::Record(id) => {
+                let field = types.records[id].fields.get(usize::try_from(level.index).ok()?)?;
+                types.layout(field.ty).map(|_| (field.ty, level.offset + field.offset))
+            }
+            _ => (level.index == 0).then_some((level.ty, level.offset)),
+        }
+    }
+
+    fn is_union(&self, ty: Ty) -> bool {
+        self.unit.types.record(ty).is_some_and(|record| record.is_union)
+    }
+
+    fn step(&self, levels: &mut [Level]) {
+        if let Some(level) = levels.last_mut() {
+            level.index = if self.is_union(level.ty) { u64::MAX } else { level.index + 1 };
+        }
+    }
+
+    /// Moves to the part that a value initialises; without one, to the part that braces do.
+    fn next_part(
+        &self,
+        levels: &mut SmallVec<[Level; 4]>,
+        value: Option<ExprId>,
+        parts: &mut Parts,
+    ) -> Option<(Ty, u64)> {
+        loop {
+            let level = *levels.last()?;
+            parts.irregular |= self.is_union(level.ty);
+            match (self.child(level), value) {
+                (None, _) if levels.len() == 1 => return None,
+                (None, _) => {
+                    levels.pop();
+                    self.step(levels);
+                }
+                (Some((ty, offset)), Some(value))
+                    if self.unit.types.scalars(ty) > 0
+                        && self.unit.types.is_aggregate(ty)
+                        && !self.fills(ty, value, false) =>
+                {
+                    levels.push(Level { ty, offset, index: 0 });
+                }
+                (part, _) => return part,
+            }
+        }
+    }
+
+    /// `(. name | [ constant ])+ =`
+    fn designation(&mut self, levels: &mut SmallVec<[Level; 4]>) -> Result<()> {
+        let mut current = (levels[0].ty, levels[0].offset);
+        levels.clear();
+        while self.is(k::DOT) || self.is(k::LBRACKET) {
+            let (start, ty) = (self.advance(), current.0);
+            let mut path = Vec::new();
+            if start.symbol == k::DOT {
+                let name = self.name()?;
+                if self.unit.types.member(ty, name.symbol, &mut path).is_none() {
+                    return self.no_member(ty, name);
+                }
+            } else if self.unit.types.element(ty).is_some() {
+                path.push(usize::try_from(self.integer_constant()?).unwrap_or(usize::MAX));
+                self.expect(k::RBRACKET)?;
+            } else {
+                return self.error(start.pos, format!("{} is not an array", self.show(ty)));
+            }
+            for index in path {
+                let level = Level { ty: current.0, offset: current.1, index: index as u64 };
+                let Some(child) = self.child(level) else {
+                    return self.error(start.pos, format!("this is outside {}", self.show(ty)));
+                };
+                levels.push(level);
+                current = child;
+            }
+        }
+        self.expect(k::ASSIGN).map(drop)
+    }
+
+    /// The bytes of a string literal, with its terminator.
+    fn literal_text(&self, id: ExprId) -> Option<&Vec<u8>> {
+        let ExprKind::Global(global) = self.unit.exprs[id].kind else { return None };
+        let bytes = self.unit.globals[global].init.as_ref()?;
+        (self.strings.get(bytes) == Some(&global)).then_some(bytes)
+    }
+
+    /// Whether a value initialises a whole aggregate.
+    fn fills(&self, ty: Ty, value: ExprId, only_text: bool) -> bool {
+        match self.unit.types.element(ty).map(Ty::as_scalar) {
+            Some(Some(Scalar::Char | Scalar::UChar)) => self.literal_text(value).is_some(),
+            Some(_) => false,
+            None => !only_text && self.ty(value).id == ty.id,
+        }
+    }
+
+    /// Initialises a part from one expression. Gives the length of a string.
+    fn part(&mut self, ty: Ty, offset: u64, value: ExprId, parts: &mut Parts) -> Result<u64> {
+        let pos = self.pos(value);
+        let Kind::Array(element, length) = self.unit.types.kind(ty) else {
+            let ty = if let Kind::Atomic(scalar) = self.unit.types.kind(ty) {
+                Ty::scalar(scalar)
+            } else {
+                ty
+            };
+            let value = Some(self.implicit(value, ty, Use::Initializer)?);
+            parts.list.push(Part { offset, ty: ty.unqualified(), value });
+            parts.end = parts.end.max(offset + self.unit.types.size(ty));
+            return Ok(1);
+        };
+        let Some(text) = self.literal_text(value).filter(|_| self.fills(ty, value, true)).cloned()
+        else {
+            return self.error(pos, "an array's initializer must be in braces");
+        };
+        let length = length.unwrap_or(text.len() as u64);
+        if text.len() as u64 > length + 1 {
+            self.warning(pos, format!("this string is too long for {}", self.show(ty)));
+        }
+        for (index, byte) in (0..length).zip(text) {
+            let value = Some(self.constant(byte.into(), element, pos));
+            parts.list.push(Part { offset: offset + index, ty: element, value });
+        }
+        parts.end = parts.end.max(offset + length);
+        Ok(length)
+    }
+
+    /// The first bytes of a constant initialiser, and the addresses among them.
+    pub(super) fn contents(
+        &mut self,
+        initializer: &Initializer,
+    ) -> std::result::Result<(Vec<u8>, Vec<Reloc>), NotConstant> {
+        let (mut bytes, mut relocs) = (Vec::new(), Vec::<Reloc>::new());
+        for &Part { offset, ty, value } in &initializer.parts {
+            let end = offset + self.unit.types.size(ty);
+            if self.initialized_bytes + end > limits::INITIALIZED_BYTES {
+                return Err((None, "the initialised variables of this program are too large"));
+            }
+            if offset < bytes.len() as u64 {
+                relocs.retain(|reloc| reloc.offset + 8 <= offset || end <= reloc.offset);
+            }
+            let fault = (value, "this initializer is not a constant");
+            let constants = value.map(|value| self.evaluate(value).ok_or(fault)).transpose()?;
+            bytes.resize(bytes.len().max(end as usize), 0);
+            bytes[offset as usize..end as usize].fill(0);
+            let Some(constants) = constants else { continue };
+            let mut scalars = SmallVec::<[(u64, ir::Type); 4]>::new();
+            self.unit.types.flatten(ty, offset, &mut scalars);
+            for ((offset, scalar), constant) in scalars.into_iter().zip(constants) {
+                let size = scalar.bytes() as usize;
+                match constant {
+                    Constant::Bits(bits) => {
+                        bytes[offset as usize..][..size]
+                            .copy_from_slice(&bits.to_le_bytes()[..size]);
+                    }
+                    Constant::Address(id, _) if self.unit.globals[id].space == Space::Local => {
+                        return Err(fault);
+                    }
+                    Constant::Address(id, addend) => {
+                        relocs.push(Reloc { offset, target: RelocTarget::Global(id), addend });
+                    }
+                }
+            }
+        }
+        self.initialized_bytes += bytes.len() as u64;
+        Ok((bytes, relocs))
+    }
+
+    /// Adjacent string literals, joined and without a terminator.
+    pub(super) fn string_bytes(&mut self) -> Result<Vec<u8>> {
+        if self.token.kind != lexer::Kind::String {
+            return self.expected("a string");
+        }
+        let mut bytes = Vec::new();
+        while self.token.kind == lexer::Kind::String {
+            let token = self.advance();
+            let text = crate::literal::string(self.source.symbols.bytes(token.symbol));
+            bytes.extend(text.or_else(|message| self.error(token.pos, message))?);
+            if bytes.len() as u64 > limits::INITIALIZED_BYTES {
+                return self.fatal(token.pos, "this string is too long");
+            }
+        }
+        Ok(bytes)
+    }
+}
