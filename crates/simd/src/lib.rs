@@ -22,7 +22,7 @@ use weftcl_opt::Level;
 
 use analysis::{Analysis, GroupView};
 use plan::Tile;
-use prepare::{callees, induction, polling};
+use prepare::{callees, induction, polling, solo};
 
 /// Vector code needs little of LLVM but its code generator.
 const VECTOR_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
@@ -104,6 +104,9 @@ fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Modul
     };
     if module.functions.values().any(calls_kernel) {
         return Err(Error::Unsupported("a kernel that calls itself"));
+    }
+    if request.known.local_size == Some([1; 3]) {
+        solo::privatize(&mut module, kernel);
     }
     callees::pass_ids(&mut module, kernel);
     weftcl_opt::simplify(&mut module.functions[kernel]);

@@ -10,6 +10,7 @@ mod liveness;
 pub mod polling;
 mod private;
 mod regions;
+pub mod solo;
 
 use weftcl_abi::Needs;
 use weftcl_ir::{FuncId, Function, Module, Op, Query, Table, Value};
