@@ -10,8 +10,8 @@ use super::{callees, rewrite_insts};
 pub fn privatize(module: &mut Module, kernel: FuncId) {
     let Module { functions, globals, .. } = module;
     let is_local = |op| matches!(op, Op::GlobalAddr(id) if globals[id].space == Space::Local);
-    let mut others = functions.iter().filter(|(id, func)| *id != kernel && func.is_defined());
-    let is_shared = others.any(|(_, func)| callees::has(func, is_local));
+    let is_shared = (functions.iter())
+        .any(|(id, func)| id != kernel && func.is_defined() && callees::has(func, is_local));
 
     let func = &mut functions[kernel];
     let mut slots = Table::filled(globals.len(), None);
