@@ -26,3 +26,6 @@ pub const ALL: &[&[Row]] = &[
     work_item::ROWS,
     crate::printf::ROWS,
 ];
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,11 @@
+//! Each family of built-in functions, compiled, run and compared with a reference in Rust.
+
+mod atomics;
+mod conversions;
+mod floats;
+mod harness;
+mod images;
+mod integers;
+mod memory;
+mod overloads;
+mod printf;
