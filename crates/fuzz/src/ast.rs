@@ -40,8 +40,10 @@ spelled! {
         GlobalOffset "get_global_offset"
     }
 
+    /// `Retry` adds in a compare-and-swap loop, and `Lock` adds while it holds a spin lock.
     AtomicOp {
         Add "add" Sub "sub" And "and" Or "or" Xor "xor" Min "min" Max "max" Xchg "xchg"
+        Retry "cmpxchg" Lock "xchg"
     }
 }
 
@@ -207,6 +209,8 @@ pub enum Stmt {
     /// `for (; test; step) body`, or `do body while (step, test)`. Steps are assignments.
     Loop {
         test_first: bool,
+        /// What follows `#pragma unroll`.
+        unroll: Option<&'static str>,
         test: Expr,
         step: Block,
         body: Block,
@@ -276,6 +280,8 @@ pub struct Variable {
     /// Of a pointer parameter.
     pub is_const: bool,
     pub is_restrict: bool,
+    /// Of an array's elements.
+    pub is_volatile: bool,
 }
 
 #[derive(Clone, Debug, Default)]

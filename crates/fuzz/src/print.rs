@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use crate::ast::{Arg, Block, Case, Expr, Function, Kind, Op, Program, Stmt, Variable};
+use crate::ast::{Arg, AtomicOp, Block, Case, Expr, Function, Kind, Op, Program, Stmt, Variable};
 use crate::eval::TICKET_FACTOR;
 use crate::types::{Scalar, Space, Ty};
 
@@ -144,7 +144,8 @@ impl Printer<'_> {
         let declaration = declare(&variable.ty, &format!("{restrict}{}", variable.name));
         let prefix = if variable.is_const { "const " } else { qualifier(variable.space) };
         let init = variable.init.iter().map(|init| format!(" = {}", self.expr(function, init)));
-        format!("{prefix}{declaration}{}", join(init, ""))
+        let volatile = if variable.is_volatile { "volatile " } else { "" };
+        format!("{volatile}{prefix}{declaration}{}", join(init, ""))
     }
 
     fn line(&mut self, depth: usize, line: &str) {
@@ -171,7 +172,10 @@ impl Printer<'_> {
                 }
                 "}".into()
             }
-            Stmt::Loop { test_first, test, step, body } => {
+            Stmt::Loop { test_first, unroll, test, step, body } => {
+                unroll
+                    .iter()
+                    .for_each(|count| self.line(depth, &format!("#pragma unroll {count}")));
                 let test = self.expr(function, test);
                 let steps = Vec::from_iter(step.iter().map(|step| self.simple(function, step)));
                 let (head, tail) = match (test_first, steps.is_empty()) {
@@ -220,8 +224,23 @@ impl Printer<'_> {
             Stmt::Assign(place, value) => (Some(place), expr(value)),
             Stmt::Atomic { op, pointer, value, result } => {
                 let family = if value.ty.size() == 8 { "atom" } else { "atomic" };
-                let args = format!("{}, {}", expr(pointer), expr(value));
-                (result.as_ref(), format!("{family}_{}({args})", op.spelling()))
+                let (ty, unsigned) =
+                    (value.ty.scalar().name(), value.ty.scalar().unsigned().name());
+                let (name, pointer, value) =
+                    (format!("{family}_{}", op.spelling()), expr(pointer), expr(value));
+                let sum = format!("({ty})(({unsigned})seen + ({value}))");
+                // The lock is the location itself, which holds an unlikely number meanwhile.
+                let held = format!("({ty})0x5a17c0de");
+                let text = match op {
+                    AtomicOp::Retry => format!(
+                        "for ({ty} seen = 0, was; (was = {name}({pointer}, seen, {sum})) != seen;) seen = was"
+                    ),
+                    AtomicOp::Lock => format!(
+                        "{{ {ty} seen; while ((seen = {name}({pointer}, {held})) == {held}); {name}({pointer}, {sum}); }}"
+                    ),
+                    _ => format!("{name}({pointer}, {value})"),
+                };
+                (result.as_ref(), text)
             }
             Stmt::Ticket(pointer) => {
                 let pointer = expr(pointer);

@@ -52,6 +52,7 @@ fn case(body: Block) -> Case {
         space: Space::Private,
         init: None,
         is_const: false,
+        is_volatile: false,
         is_restrict: false,
     };
     let kernel = Function { params: 1, variables: vec![param], body, ..Function::default() };

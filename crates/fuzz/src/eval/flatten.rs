@@ -73,7 +73,7 @@ impl<'a> Flattener<'a> {
                 self.place(otherwise);
                 self.block(no, exits);
             }
-            Stmt::Loop { test_first, test, step, body } => {
+            Stmt::Loop { test_first, test, step, body, .. } => {
                 let (top, next) = (self.target(), self.target());
                 self.place(top);
                 if *test_first {

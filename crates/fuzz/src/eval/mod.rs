@@ -263,7 +263,7 @@ fn update_memory(scope: &mut Scope<'_>, stmt: &Stmt) -> Checked<()> {
             let value = scope.scalar(value)?;
             let old = scope.memory.read(address, ty, access)?;
             let (op, as_type) = match op {
-                AtomicOp::Add => (Op::Add, ty.unsigned()),
+                AtomicOp::Add | AtomicOp::Retry | AtomicOp::Lock => (Op::Add, ty.unsigned()),
                 AtomicOp::Sub => (Op::Sub, ty.unsigned()),
                 AtomicOp::And => (Op::And, ty),
                 AtomicOp::Or => (Op::Or, ty),

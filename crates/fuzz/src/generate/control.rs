@@ -15,6 +15,17 @@ impl Generator {
         Some(vec![Stmt::If(test, yes, no.unwrap_or_default())])
     }
 
+    pub(super) fn repeat(
+        &mut self,
+        test_first: bool,
+        test: Expr,
+        step: Block,
+        body: Block,
+    ) -> Stmt {
+        let unroll = self.rng.percent(15).then(|| self.rng.pick(&["", "1", "1", "2", "3"]));
+        Stmt::Loop { test_first, unroll, test, step, body }
+    }
+
     /// Runs `make` in the scope of a loop's body.
     fn in_loop(&mut self, spread: Spread, make: impl FnOnce(&mut Self) -> Block) -> Block {
         self.nested(spread, |this| {
@@ -43,7 +54,7 @@ impl Generator {
             make(this, at.clone())
         });
         let (test, step) = (at.clone().op(Lt, end), vec![Stmt::update(&at, Add, step)]);
-        block.push(Stmt::Loop { test_first: true, test, step, body });
+        block.push(self.repeat(true, test, step, body));
         block
     }
 
@@ -88,7 +99,7 @@ impl Generator {
         });
         let step = vec![Stmt::update(&at, op, Expr::number(ty, step))];
         let test_first = self.rng.percent(80);
-        block.push(Stmt::Loop { test_first, test: at.clone().op(order, end), step, body });
+        block.push(self.repeat(test_first, at.clone().op(order, end), step, body));
         // Work-items may have left in different iterations, so from here on the counter varies.
         self.scope.ids.push(at);
         Some(block)
@@ -114,7 +125,8 @@ impl Generator {
                 Expr::apply(Not, [std::mem::replace(&mut test, Expr::number(Scalar::Int, 1))]);
             body.insert(1, Stmt::when(stop, [Stmt::Break]));
         }
-        block.push(Stmt::Loop { test_first: self.rng.percent(60), test, step: Block::new(), body });
+        let test_first = self.rng.percent(60);
+        block.push(self.repeat(test_first, test, Block::new(), body));
         Some(block)
     }
 
@@ -183,7 +195,7 @@ impl Generator {
                     0 => pieces.push(Stmt::when(this.condition(0, spread), piece)),
                     1 if !this.scope.in_loop && !this.scope.in_switch => {
                         let (test, step) = (left.clone(), vec![spend.clone()]);
-                        pieces.push(Stmt::Loop { test_first: true, test, step, body: piece });
+                        pieces.push(this.repeat(true, test, step, piece));
                     }
                     _ => pieces.extend(piece),
                 }

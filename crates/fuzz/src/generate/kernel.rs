@@ -170,7 +170,8 @@ impl Generator {
             };
             body.push(Stmt::when(outside, [Stmt::Return(None)]));
         }
-        self.budget = self.rng.pick(&[1, 2, 3, 5, 7, 9, 12, 16]);
+        self.budget =
+            if self.rng.percent(1) { 50 } else { self.rng.pick(&[1, 2, 3, 5, 7, 9, 12, 16]) };
         self.finish(body);
     }
 

@@ -198,7 +198,7 @@ impl Generator {
     /// `kind` always gives operations that commute.
     pub(super) fn commuting_atomic(&mut self, pointer: Expr, kind: u64) -> Stmt {
         use AtomicOp::*;
-        let op = [Add, Add, Xor, Max, Min, Sub, Or, And][kind as usize % 8];
+        let op = [Add, Add, Xor, Max, Min, Sub, Or, And, Retry, Lock][kind as usize % 10];
         let (ty, spread) = (pointer.ty.element().clone(), self.spread());
         let value =
             if self.rng.percent(25) { Expr::number(ty, 1) } else { self.value(&ty, 1, spread) };
@@ -220,12 +220,12 @@ impl Generator {
         }
         // Each kind of atomic has its own stretch of the buffer.
         let (counters, kind, spread) =
-            (self.rng.try_pick(&self.scope.counters)?, self.rng.below(10), self.spread());
+            (self.rng.try_pick(&self.scope.counters)?, self.rng.below(12), self.spread());
         let index = self.index_below(self.int(32), 1, spread);
-        if kind >= 8 && *counters.ty.element() == Scalar::Uint.into() {
-            return Some(vec![Stmt::Ticket(counters.advance(index.imm(Mul, 2).imm(Add, 256)))]);
+        if kind >= 10 && *counters.ty.element() == Scalar::Uint.into() {
+            return Some(vec![Stmt::Ticket(counters.advance(index.imm(Mul, 2).imm(Add, 320)))]);
         }
-        let pointer = counters.advance(index.imm(Add, kind % 8 * 32));
+        let pointer = counters.advance(index.imm(Add, kind % 10 * 32));
         Some(vec![self.commuting_atomic(pointer, kind)])
     }
 }

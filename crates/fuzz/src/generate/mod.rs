@@ -234,7 +234,10 @@ impl Generator {
     fn declare(&mut self, stem: &str, ty: Ty, space: Space, init: Option<Expr>) -> Expr {
         let name = format!("{stem}{}", self.fresh());
         let place = Expr::new(ty.clone(), Kind::Variable(self.function.variables.len()), []);
-        let variable = Variable { name, ty, space, init, is_const: false, is_restrict: false };
+        let is_volatile =
+            matches!(ty, Ty::Array(..)) && space != Space::Constant && self.rng.percent(4);
+        let variable =
+            Variable { name, ty, space, init, is_const: false, is_restrict: false, is_volatile };
         self.function.variables.push(variable);
         place
     }

@@ -97,7 +97,7 @@ impl Generator {
         match self.rng.below(8) {
             0 => block.extend(self.fill(&shared)),
             1 | 2 if is_word => {
-                let (spread, kind) = (self.spread(), self.rng.below(8));
+                let (spread, kind) = (self.spread(), self.rng.below(10));
                 let space = if let Ty::Pointer(space, _) = shared.pointer.ty {
                     space
                 } else {
@@ -206,7 +206,7 @@ impl Generator {
             (inside(stride.clone()), Shl)
         };
         let step = vec![Stmt::update(&stride, op, self.int(1))];
-        block.extend([Stmt::Loop { test_first: true, test, step, body }, self.absorb(&shared)]);
+        block.extend([self.repeat(true, test, step, body), self.absorb(&shared)]);
         Some(block)
     }
 
