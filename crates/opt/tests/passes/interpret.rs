@@ -55,8 +55,8 @@ impl Machine<'_> {
             VARIABLES.. => {
                 let global =
                     self.module.globals.values().nth(((address - VARIABLES) / OBJECT) as usize);
-                let init = global.and_then(|global| global.init.as_ref()).expect("a variable");
-                init.get((address % OBJECT) as usize).copied().unwrap_or(0)
+                let init = global.and_then(|global| global.init.as_ref());
+                init.and_then(|init| init.get((address % OBJECT) as usize)).copied().unwrap_or(0)
             }
             // Others change a buffer at every barrier.
             _ => {

@@ -1,5 +1,6 @@
 //! Tests of the scalar passes.
 
 mod differential;
+mod files;
 mod interpret;
 mod random;

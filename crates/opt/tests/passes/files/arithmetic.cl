@@ -1,0 +1,41 @@
+// Ids are not negative, so signed division by a power of two is a shift, and the clamp is idle.
+// test: sized
+// count: sdiv = 0, srem = 0, smin = 0, smax = 0, lshr = 1
+kernel void natural(global int *out) {
+    int i = get_global_id(0);
+    out[clamp(i, 0, 63)] = i / 4 + i % 8;
+}
+
+// A number of unknown sign must still round towards zero.
+// count: sdiv = 1
+kernel void any_sign(global int *out) {
+    out[1] = out[0] / 4;
+}
+
+// Neighbouring elements share their address arithmetic.
+// test: sized
+// count: shl = 1, add = 2
+kernel void neighbours(global int *p) {
+    int i = get_global_id(0);
+    p[i] = p[i + 1] + p[i + 2] + p[i + 3];
+}
+
+// Only exact rewrites: a quarter is exact, a third is not, and adding zero changes minus zero.
+// count: fdiv = 1, fmul = 1, fadd = 1
+kernel void exact(global float *out, int n) {
+    out[0] = n / 4.0f;
+    out[1] = n / 3.0f;
+    out[2] = -(float)n + 0.0f == 0 ? 1 : (float)n + 0.0f;
+}
+
+// A double constant that is also a float does not drag one operation into double.
+// count: fext = 0, fdemote = 0
+kernel void forgotten_suffix(global float *out, int n) {
+    float x = n;
+    out[0] = 0.75 * x;
+}
+
+// count: rotl = 1, or = 0
+kernel void spelled_rotation(global uint *p) {
+    p[0] = p[0] << 7 | p[0] >> 25;
+}

@@ -1,0 +1,64 @@
+constant int ORDER[40] = {7, 3, 9, 1, 39, 22, 5};
+
+// Unrolling makes every index constant: the array moves into registers, and the table goes.
+// count: loop = 0, slot_addr = 0, load constant = 0
+kernel void arrays(global int *p) {
+    int a[40];
+    for (int i = 0; i < 40; i++)
+        a[i] = p[i];
+    for (int i = 0; i < 40; i++)
+        p[i] = a[ORDER[i]];
+}
+
+// An index that depends on data keeps the array in memory, so unrolling gains nothing.
+// count: loop = 1
+kernel void pinned_array(global int *p, int n) {
+    int a[128];
+    for (int i = 0; i < 128; i++)
+        a[i] = i * n;
+    p[0] = a[p[0] & 127];
+}
+
+// test: sized
+// count: loop = 0, barrier = 4
+kernel void tree(global int *sum) {
+    int id = get_local_id(0);
+    for (int s = get_local_size(0) / 2; s > 0; s >>= 1) {
+        if (id < s)
+            sum[id] += sum[id + s];
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}
+
+// Work-items reach this barrier on different trips, so copies of it would part them.
+// count: loop = 1, barrier = 1
+kernel void staggered(global int *p) {
+    for (int i = 0; i < 2; i++)
+        if ((get_local_id(0) + i) % 2)
+            barrier(CLK_GLOBAL_MEM_FENCE);
+}
+
+// count: loop = 1, store = 101
+kernel void hints(global int *p) {
+#pragma unroll
+    for (int i = 0; i < 100; i++)
+        p[i] = i;
+#pragma unroll 1
+    for (int i = 0; i < 2; i++)
+        p[100 + i] = i;
+}
+
+// The sum stays in a register, and is touched only if the loop runs at all.
+// test: disjoint
+// count: store in loops = 0, load in loops = 1, mul in loops = 1
+kernel void accumulate(int n, global int *sum, global const int *a, global const int *scale) {
+    for (int k = 0; k < n; k++)
+        sum[3] += a[k] * (scale[1] * n);
+}
+
+// Here the buffers may be one.
+// count: store in loops = 1
+kernel void may_overlap(int n, global int *sum, global const int *a) {
+    for (int k = 0; k < n; k++)
+        sum[3] += a[k];
+}
