@@ -29,9 +29,9 @@ pub fn parse(text: &str) -> Result<Module, ParseError> {
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.rest.is_empty()) {
         let mut line = line.clone();
         let parsed = match &mut open {
-            Some(_) if line.eat("}") => Ok(open.take().into_iter().for_each(|body| {
-                module.functions.push(body.func);
-            })),
+            Some(_) if line.eat("}") => {
+                open.take().map(|body| _ = module.functions.push(body.func)).ok_or("a function")
+            }
             Some(body) => body.line(&mut line),
             None if line.eat("file") => line.string().map(|name| module.files.push(name)),
             None if line.eat("global") => {
