@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use weftcl_clc::{Features, MacroOption, Options, Outcome, Stage};
-use weftcl_ir::{ArgKind, FuncId, Module};
+use weftcl_ir::{ArgKind, FuncId, Module, Op, Query};
 use weftcl_llvm::{Emit, Job};
 use weftcl_opt::{Known, KnownArg, Level};
 use weftcl_simd::{Isa, Remark, Request};
@@ -90,7 +90,7 @@ fn front_end(path: &Path, source: &[u8], options: &Options) -> Option<Module> {
     let source = [format!("#line 1 \"{name}\"\n").as_bytes(), source].concat();
     let features = Features::all();
     let text = step(weftcl_clc::preprocess(&source, &[], options, &features))?;
-    step(weftcl_clc::finish(step(weftcl_clc::compile(&text, options, &features))?))
+    step(weftcl_clc::compile_executable(&text, options, &features))
 }
 
 fn back_end(matches: &ArgMatches, program: &Module, options: &Options) -> Result<()> {
@@ -169,7 +169,18 @@ fn request(
         ..Known::default()
     };
     let choice = matches.get_one("choice").copied().unwrap_or(0);
-    Ok(Request { known, small_objects: true, choice, ..Request::general(Isa::host()) })
+    let extent_log2 = usual_extent(module);
+    Ok(Request { known, small_objects: true, extent_log2, choice, ..Request::general(Isa::host()) })
+}
+
+/// About a million work-items, in as many dimensions as the kernel asks about.
+fn usual_extent(module: &Module) -> [u8; 3] {
+    let values = module.functions.values().flat_map(|func| func.values.values());
+    let dimensions = values.filter_map(|value| match value.op {
+        Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId, dim) => Some(dim),
+        _ => None,
+    });
+    [[20, 0, 0], [10, 10, 0], [7, 7, 7]][usize::from(dimensions.max().unwrap_or(0)).min(2)]
 }
 
 /// A remark, over its line of source.

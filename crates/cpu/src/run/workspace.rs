@@ -11,6 +11,7 @@ use crate::os::threads::STACK_BYTES;
 
 /// Around the local and the scratch memory, so that a kernel's slight overrun is harmless.
 const MARGIN: u64 = 2048 + 5 * weftcl_abi::ALIGN as u64;
+const _: () = assert!(MARGIN >= 2 * weftcl_abi::OVERHANG as u64);
 /// An idle thread keeps no more than this.
 const KEPT_BYTES: usize = 64 << 20;
 
