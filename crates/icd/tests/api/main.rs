@@ -11,6 +11,7 @@ mod events;
 mod handles;
 mod images;
 mod kernels;
+mod maths;
 mod platform;
 mod process;
 mod programs;
