@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use weftcl_clc::{self as clc, Options, Outcome, Preprocessed, Stage};
+use weftcl_clc::{self as clc, Features, Options, Outcome, Preprocessed, Stage};
 use weftcl_ir::{FuncId, Module};
 
 use crate::binary::{self, BinaryKind, StoredUnit};
@@ -25,15 +25,15 @@ pub struct Unit {
 pub struct Product {
     pub kind: BinaryKind,
     units: Vec<Arc<Unit>>,
-    /// The units as one module, for a later link. A loaded binary has none until it is needed.
-    module: Option<Module>,
+    /// The units as one module, which the first link takes. Without it they are compiled again.
+    module: Mutex<Option<Module>>,
     pub executable: Option<Arc<Executable>>,
     binary: OnceLock<Arc<[u8]>>,
 }
 
 impl Product {
     fn new(kind: BinaryKind, units: Vec<Arc<Unit>>) -> Self {
-        Self { kind, units, module: None, executable: None, binary: OnceLock::new() }
+        Self { kind, units, module: Mutex::new(None), executable: None, binary: OnceLock::new() }
     }
 
     pub fn from_binary(bytes: &[u8]) -> Result<Self> {
@@ -82,28 +82,29 @@ pub struct Compiler {
 impl Compiler {
     /// Compiles source to an object.
     pub fn compile(&mut self, source: &[u8], headers: &[Header], options: &str) -> Option<Product> {
-        let parsed = self.check(Options::parse(options, Stage::Compile))?;
-        let text = self.take(clc::preprocess(source, headers, &parsed, &self.device.features()))?;
-        let unit = Arc::new(Unit { options: options.to_owned(), text });
-        let module = Some(self.translate(&unit)?);
+        let unit = self.preprocess(source, headers, options)?;
+        let module = Mutex::new(Some(self.translate(&unit, clc::compile)?));
         Some(Product { module, ..Product::new(BinaryKind::Object, vec![unit]) })
     }
 
     /// Compiles source to an executable.
     pub fn build(&mut self, source: &[u8], options: &str) -> Option<Product> {
-        let object = self.compile(source, &[], options)?;
-        self.load(object.units, object.module?)
+        let unit = self.preprocess(source, &[], options)?;
+        self.build_unit(unit)
     }
 
     /// Links objects and libraries, or what a binary held, to a library or an executable.
     pub fn link(&mut self, inputs: &[Arc<Product>], kind: BinaryKind) -> Option<Product> {
+        let units: Vec<_> = inputs.iter().flat_map(|input| input.units.iter().cloned()).collect();
         let mut modules = Vec::new();
         for input in inputs {
-            match &input.module {
-                Some(module) => modules.push(module.clone()),
-                None => {
+            let kept = input.module.lock().take();
+            match (kept, &units[..], kind) {
+                (Some(module), ..) => modules.push(module),
+                (None, [unit], BinaryKind::Executable) => return self.build_unit(unit.clone()),
+                (None, ..) => {
                     for unit in &input.units {
-                        modules.push(self.translate(unit)?);
+                        modules.push(self.translate(unit, clc::compile)?);
                     }
                 }
             }
@@ -112,20 +113,41 @@ impl Compiler {
             1 => modules.pop()?,
             _ => self.check(weftcl_ir::link(modules))?,
         };
-        let units = inputs.iter().flat_map(|input| input.units.iter().cloned()).collect();
-        match kind {
-            BinaryKind::Executable => self.load(units, module),
-            _ => Some(Product { module: Some(module), ..Product::new(kind, units) }),
+        if kind != BinaryKind::Executable {
+            return Some(Product { module: Mutex::new(Some(module)), ..Product::new(kind, units) });
         }
+        let module = self.take(clc::finish(module))?;
+        self.load(units, module)
     }
 
-    fn translate(&mut self, unit: &Unit) -> Option<Module> {
+    fn preprocess(
+        &mut self,
+        source: &[u8],
+        headers: &[Header],
+        options: &str,
+    ) -> Option<Arc<Unit>> {
+        let parsed = self.check(Options::parse(options, Stage::Compile))?;
+        let text = self.take(clc::preprocess(source, headers, &parsed, &self.device.features()))?;
+        Some(Arc::new(Unit { options: options.to_owned(), text }))
+    }
+
+    fn translate(
+        &mut self,
+        unit: &Unit,
+        step: fn(&Preprocessed, &Options, &Features) -> Outcome<Module>,
+    ) -> Option<Module> {
         let options = self.check(Options::parse(&unit.options, Stage::Compile))?;
-        self.take(clc::compile(&unit.text, &options, &self.device.features()))
+        self.take(step(&unit.text, &options, &self.device.features()))
+    }
+
+    /// A unit that is the whole program has only what its kernels reach compiled.
+    fn build_unit(&mut self, unit: Arc<Unit>) -> Option<Product> {
+        let module = self.translate(&unit, clc::compile_executable)?;
+        self.load(vec![unit], module)
     }
 
     fn load(&mut self, units: Vec<Arc<Unit>>, module: Module) -> Option<Product> {
-        let module = Arc::new(self.take(clc::finish(module))?);
+        let module = Arc::new(module);
         let optimize = !units.iter().any(|unit| {
             Options::parse(&unit.options, Stage::Compile).is_ok_and(|parsed| parsed.opt_disable)
         });

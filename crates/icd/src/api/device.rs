@@ -98,7 +98,6 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
     const IEEE: u64 = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
     let (info, features) = (device.info(), device.features());
     let when = |present: bool, bits: u64| if present { bits } else { 0 };
-    let lanes = |bytes: u32| info.vector_bytes / bytes;
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | when(
@@ -155,7 +154,8 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.array(&[info.max_group_size; 3]),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(info.max_group_size),
-        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(lanes(4) as usize),
+        // Four vectors of 32-bit lanes.
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(info.vector_bytes as usize),
         CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(PARAMETER_BYTES),
         CL_DEVICE_MAX_CONSTANT_ARGS | CL_DEVICE_MAX_SAMPLERS => reply.uint(MANY_ARGS),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
