@@ -29,6 +29,8 @@ mod ssa;
 mod sweep;
 mod thread;
 mod tidy;
+mod trips;
+mod truths;
 mod unroll;
 
 pub use copy::compact;

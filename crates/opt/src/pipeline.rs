@@ -13,6 +13,7 @@ use crate::promote::promote;
 use crate::simplify::simplify;
 use crate::thread::thread;
 use crate::tidy::tidy;
+use crate::truths::narrow_truths;
 use crate::unroll::unroll;
 use crate::{Known, hoist, specialize};
 
@@ -133,10 +134,9 @@ impl Passes<'_> {
     /// Removes the branches that only compute values.
     fn straighten(&mut self) {
         self.run("tidy", |func, _| tidy(func));
-        self.repeat(6, |this| {
-            this.run("flatten", |func, _| flatten(func))
-                || this.run("thread", |func, _| thread(func))
-        });
+        self.repeat(2, |this| this.run("thread", |func, _| thread(func)));
+        self.repeat(6, |this| this.run("flatten", |func, _| flatten(func)));
+        self.repeat(1, |this| this.run("truths", |func, _| narrow_truths(func)));
     }
 
     fn inline(

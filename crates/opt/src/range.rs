@@ -1,6 +1,6 @@
 //! What is known about an integer: an interval, and which bits may be set.
 
-use weftcl_ir::{BinOp, Cast, Op, Query, Type, UnOp};
+use weftcl_ir::{BinOp, Cast, Cmp, Op, Query, Type, UnOp, eval};
 
 use crate::Known;
 
@@ -92,10 +92,10 @@ impl Range {
         (self.lo.into(), self.hi.into())
     }
 
-    /// The range of an integer result, where the first operand has type `from`.
+    /// The range of a result, where the first operand has type `from`.
     pub fn of(op: Op, ty: Type, from: Type, [a, b, c]: [Self; 3], known: &Known) -> Self {
         match op {
-            Op::Binary(op) => Self::binary(op, ty, a, b),
+            Op::Binary(op) if ty.is_int() => Self::binary(op, ty, a, b),
             Op::Unary(UnOp::Clz | UnOp::Ctz | UnOp::Popcnt) => Self::between(ty, 0, ty.bits()),
             Op::Cast(Cast::Trunc) => Self::new(ty, a.lo.into(), a.hi.into(), a.bits),
             Op::Cast(Cast::SExt) => {
@@ -106,6 +106,7 @@ impl Range {
                 Self::new(ty, lo.into(), hi.into(), a.bits)
             }
             Op::Select => b.union(c),
+            Op::Cmp(cmp) => Self::compare(cmp, from, a, b),
             Op::Query(query, dimension) => Self::query(query, dimension.into(), known),
             _ => Self::full(ty),
         }
@@ -161,6 +162,20 @@ impl Range {
         }
     }
 
+    /// Settles an ordering of integers that the bounds agree on.
+    fn compare(cmp: Cmp, ty: Type, a: Self, b: Self) -> Self {
+        let bounds = |range: Self| match cmp {
+            Cmp::SLt | Cmp::SLe => Some((range.lo as u64 & ty.mask(), range.hi as u64 & ty.mask())),
+            Cmp::ULt | Cmp::ULe => Some(range.unsigned(ty)),
+            _ => None,
+        };
+        let Some(((alo, ahi), (blo, bhi))) = bounds(a).zip(bounds(b)) else {
+            return Self::full(Type::I1);
+        };
+        let at = |a, b| Self::exactly(Type::I1, eval::compare(cmp, ty, a, b).into());
+        at(alo, bhi).union(at(ahi, blo))
+    }
+
     fn query(query: Query, dimension: usize, known: &Known) -> Self {
         let bounds =
             |size: Option<u64>, most| size.map_or((1, most), |size| (size.max(1), size.max(1)));
@@ -184,7 +199,6 @@ impl Range {
 
 #[cfg(test)]
 mod tests {
-    use weftcl_ir::eval;
 
     use super::*;
 

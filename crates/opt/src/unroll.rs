@@ -1,18 +1,19 @@
 //! Unrolls loops whose trips can be counted, completely or not at all.
 //!
-//! Trips are counted by running the loop on what is constant, so any counter will do: halving,
-//! several exits, steps that depend on the trip. The budget depends on the gain. Above all, a
-//! private array whose every index becomes constant moves into registers.
+//! The budget depends on the gain. Above all, a private array whose every index becomes constant
+//! moves into registers. Trips are peeled off the front and folding removes the loop that is left,
+//! so a wrong count could cost time but never change a result.
 
 use weftcl_ir::cfg::{Flow, LoopId};
-use weftcl_ir::{BinOp, Block, Function, Op, Slot, Space, Table, Terminator, Type, Value};
+use weftcl_ir::{BinOp, Function, Op, Slot, Space, Table, Terminator, Type, Value};
 
 use crate::alias::{Aliasing, Root};
 use crate::calls::Effects;
 use crate::context::Context;
-use crate::copy::{Copier, evaluate};
+use crate::copy::Copier;
 use crate::edit::size;
 use crate::loops::{canonicalize_loops, exits, preheader};
+use crate::trips::Simulation;
 
 /// The most trips, and the largest size once unrolled.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +26,9 @@ const PLAIN: Budget = Budget(32, 512);
 const TABLE: Budget = Budget(64, 2048);
 /// A private array may move into registers, or the author asked.
 const GENEROUS: Budget = Budget(256, 12_000);
+
+/// With no other gain, a loop that data may end early is unrolled up to this many trips.
+const FEW_TRIPS: usize = 4;
 
 /// Unrolling does not take a function beyond this size.
 const MAX_SIZE: usize = 60_000;
@@ -41,18 +45,19 @@ pub fn unroll(func: &mut Function, cx: Context) -> bool {
         return false;
     }
     let survey = Survey::new(func, cx, &flow);
-    let mut simulation = Simulation::new(func, &flow);
+    let mut simulation = Simulation::new(func, &flow, cx.known);
     let mut room = MAX_SIZE.saturating_sub(size(func));
     let mut waits = Table::filled(flow.loops.loops.len(), false);
     let mut chosen = Vec::new();
     for id in flow.loops.loops.keys().rev() {
         if !waits[id]
-            && let Some(Budget(trips, size)) = survey.budget(id)
-            && let Some((entries, size)) = simulation.run(id, Budget(trips, size.min(room)))
+            && let Some(budget) = survey.budget(id)
+            && let Some(trips) = simulation.run(id, budget.0, budget.1.min(room))
+            && (budget != PLAIN || trips.exact || trips.entries <= FEW_TRIPS + 1)
         {
-            room -= size;
+            room -= trips.size;
             flow.loops.around(flow.loops.loops[id].header).for_each(|outer| waits[outer] = true);
-            chosen.push((id, entries));
+            chosen.push((id, trips.entries));
         }
     }
     if chosen.is_empty() {
@@ -154,9 +159,7 @@ impl<'a> Survey<'a> {
         let (func, Flow { loops, dominators, .. }) = (self.func, self.flow);
         let body = &loops.loops[id];
         let hint = func.blocks[body.header].unroll;
-        if self.is_open(id) {
-            return None;
-        }
+
         let nests = body.blocks.iter().any(|&block| loops.innermost[block] != Some(id));
         let mut budget = if nests { NO_GROWTH } else { PLAIN };
         let mut varies: rustc_hash::FxHashSet<Value> =
@@ -191,69 +194,10 @@ impl<'a> Survey<'a> {
         }
         Some(match hint {
             Some(1) => NO_GROWTH,
+            // Only ranges can end such a loop, and indices stay open.
+            _ if self.is_open(id) => budget.min(PLAIN),
             Some(count) => budget.max(Budget((count as usize).min(GENEROUS.0), GENEROUS.1)),
             None => budget,
         })
-    }
-}
-
-/// Runs loops on their constants, following every edge that those leave open.
-struct Simulation<'a> {
-    func: &'a Function,
-    flow: &'a Flow,
-    bits: Table<Value, Option<u64>>,
-    reached: Table<Block, bool>,
-}
-
-impl<'a> Simulation<'a> {
-    fn new(func: &'a Function, flow: &'a Flow) -> Self {
-        let bits = func.values.keys().map(|value| func.as_const(value)).collect();
-        Self { func, flow, bits, reached: Table::filled(func.blocks.len(), false) }
-    }
-
-    /// How often the header is entered at most, and the size of all those trips together.
-    fn run(&mut self, id: LoopId, Budget(max_trips, max_size): Budget) -> Option<(usize, usize)> {
-        let (func, body) = (self.func, &self.flow.loops.loops[id]);
-        let (mut from, mut size) = (preheader(self.flow, id), 0);
-        for entries in 1..=max_trips + 1 {
-            let args = func.blocks[from].term.edges()[0].args.iter();
-            let args: Vec<_> = args
-                .map(|&arg| if entries == 1 { func.as_const(arg) } else { self.bits[arg] })
-                .collect();
-            func.blocks[body.header]
-                .params
-                .iter()
-                .zip(args)
-                .for_each(|(&p, bits)| self.bits[p] = bits);
-            body.blocks.iter().for_each(|&block| self.reached[block] = block == body.header);
-            size += body.blocks.iter().map(|&block| self.step(block)).sum::<usize>();
-            from = body.latches[0];
-            if size > max_size {
-                return None;
-            }
-            if !self.reached[from] {
-                return Some((entries, size));
-            }
-        }
-        None
-    }
-
-    /// Runs a block if it was reached, and counts what does not fold.
-    fn step(&mut self, block: Block) -> usize {
-        if !self.reached[block] {
-            return 0;
-        }
-        let data = &self.func.blocks[block];
-        for &inst in &data.insts {
-            self.bits[inst] = evaluate(self.func, inst, |arg| self.bits[arg]);
-        }
-        let taken = match &data.term {
-            Terminator::Branch(condition, edges) if let Some(truth) = self.bits[*condition] => {
-                std::slice::from_ref(&edges[usize::from(truth == 0)])
-            }
-            term => term.edges(),
-        };
-        taken.iter().for_each(|edge| self.reached[edge.to] = true);
-        data.insts.iter().filter(|&&inst| self.bits[inst].is_none()).count() + taken.len() / 2
     }
 }

@@ -128,6 +128,13 @@ impl Folder<'_> {
             (Some((c, x, _)), _) if c == condition => Some(self.select(condition, x, b)),
             (_, Some((c, _, y))) if c == condition => Some(self.select(condition, a, y)),
             _ if self.ty(a).is_float() => None,
+            _ if let (Some(x), Some(y)) =
+                (self.as_cast(Cast::ZExt, a), self.as_cast(Cast::ZExt, b))
+                && [x, y].map(|each| self.ty(each)) == [Type::I1; 2] =>
+            {
+                let truth = self.select(condition, x, y);
+                Some(self.cast(Cast::ZExt, self.ty(a), truth))
+            }
             _ => self.selected_truth(condition, a, b).or_else(|| self.extremum(condition, a, b)),
         }
     }

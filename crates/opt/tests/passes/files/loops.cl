@@ -62,3 +62,21 @@ kernel void may_overlap(int n, global int *sum, global const int *a) {
     for (int k = 0; k < n; k++)
         sum[3] += a[k];
 }
+
+// Every work-item makes four trips, though each counts from its own id.
+// test: sized
+// count: loop = 0, branch = 0, store = 4
+kernel void tile(global int *p) {
+    for (int i = get_local_id(0); i < 64; i += get_local_size(0))
+        p[i] = i;
+}
+
+// A flag is carried round the loop as a truth value.
+// count: zext in loops = 0, ne = 0
+kernel void flag(global int *p, int n) {
+    int seen = 0;
+    for (int i = 0; i < n; i++)
+        seen |= p[i] == 3;
+    if (seen)
+        p[0] = 1;
+}
