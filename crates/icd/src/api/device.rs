@@ -96,6 +96,8 @@ fn versioned(names: impl Iterator<Item = &'static str>, version: u32) -> Vec<cl_
 
 fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
     const IEEE: u64 = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    // OpenCL 1.2 demands these of doubles. The conversions are what can ask for them.
+    const DIRECTED: u64 = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
     let (info, features) = (device.info(), device.features());
     let when = |present: bool, bits: u64| if present { bits } else { 0 };
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
@@ -136,7 +138,7 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         }
         CL_DEVICE_OPENCL_C_FEATURES => reply.array(&versioned(features.optional_features(), 300)),
         CL_DEVICE_SINGLE_FP_CONFIG => reply.ulong(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        CL_DEVICE_DOUBLE_FP_CONFIG => reply.ulong(when(features.fp64, IEEE)),
+        CL_DEVICE_DOUBLE_FP_CONFIG => reply.ulong(when(features.fp64, IEEE | DIRECTED)),
         CL_DEVICE_HALF_FP_CONFIG => reply.ulong(when(features.fp16, IEEE)),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => reply.ulong(atomics),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
