@@ -4,6 +4,7 @@
 //! values of different paths, so the two are computed together until neither changes.
 
 mod address;
+mod alignment;
 mod order;
 pub mod records;
 mod shape;
@@ -12,6 +13,7 @@ pub use address::{Address, Offset, split_constant};
 pub use order::{MaskSource, Order};
 pub use shape::{Lanes, Shape};
 
+use alignment::Alignment;
 use weftcl_ir::cfg::Flow;
 use weftcl_ir::{Block, Builder, Edge, Function, Op, Table, Terminator, Value};
 
@@ -22,6 +24,11 @@ pub trait Sources {
 
     /// The shape of a value about which nothing is known.
     fn unknown(&self) -> Shape;
+
+    /// The lanes in a row, if that is settled, and a parameter that is a multiple of it.
+    fn aligned_row(&self) -> Option<(u32, usize)> {
+        None
+    }
 }
 
 pub struct Analysis {
@@ -52,6 +59,7 @@ impl Analysis {
     pub fn new(func: &Function, sources: &dyn Sources, agreed: &[Block]) -> Self {
         let flow = Flow::new(func);
         let mut order = Order::new(func, &flow);
+        let alignment = Alignment::new(func, &flow.cfg, sources.aligned_row());
         let mut shapes = Table::filled(func.values.len(), Shape::UNIFORM);
         let mut seen = Table::filled(func.values.len(), false);
         for &param in &func.blocks[Function::ENTRY].params {
@@ -61,7 +69,7 @@ impl Analysis {
             let mut changed = false;
             for &block in &order.blocks {
                 for &inst in &func.blocks[block].insts {
-                    shapes[inst] = shape::of(func, inst, &shapes, sources);
+                    shapes[inst] = shape::of(func, inst, (&shapes, &alignment), sources);
                 }
                 for edge in func.blocks[block].term.edges() {
                     for (&param, &arg) in func.blocks[edge.to].params.iter().zip(&edge.args) {

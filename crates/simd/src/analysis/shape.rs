@@ -3,6 +3,7 @@
 use weftcl_ir::{BinOp, Cast, Function, Op, Table, Type, Value};
 
 use super::Sources;
+use super::alignment::Alignment;
 
 /// How a value changes along a row of lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,7 +93,7 @@ const SHORTEST_RUN: u64 = 8;
 pub(super) fn of(
     func: &Function,
     inst: Value,
-    shapes: &Table<Value, Shape>,
+    (shapes, alignment): (&Table<Value, Shape>, &Alignment),
     sources: &dyn Sources,
 ) -> Shape {
     match func.op(inst) {
@@ -100,7 +101,7 @@ pub(super) fn of(
         Op::Atomic(_) | Op::Host(_) => sources.unknown(),
         Op::Load(access) if access.volatile => sources.unknown(),
         _ => Shape {
-            lanes: lanes(func, inst, shapes),
+            lanes: alignment.lanes(func, inst, shapes).unwrap_or_else(|| lanes(func, inst, shapes)),
             rows: func.args(inst).iter().any(|&arg| shapes[arg].rows),
         },
     }

@@ -101,7 +101,8 @@ fn function(
     if !func.is_defined() {
         return Err(Error::Unsupported("a call to a function without a body"));
     }
-    let view = TileView { tile, params: &variant.params, lane_free };
+    let origin = if let Role::Region { origin, .. } = role { origin } else { None };
+    let view = TileView { tile, params: &variant.params, lane_free, origin };
     let mut analysis = Analysis::new(func, &view, &[]);
     let mut guards = Vec::new();
     if matches!(role, Role::Region { may_refuse: true, .. }) {

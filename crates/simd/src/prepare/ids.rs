@@ -100,10 +100,29 @@ impl<'a> Space<'a> {
     }
 
     /// Turns a region into a function for one tile. In a `partial` tile some lanes are past the end.
-    pub fn lower(&self, func: &mut Function, storage: &private::Layout, tile: Tile, partial: bool) {
+    ///
+    /// Gives the index of the parameter for the first lane's place, if tiles start on a multiple of
+    /// their length.
+    pub fn lower(
+        &self,
+        func: &mut Function,
+        storage: &private::Layout,
+        tile: Tile,
+        partial: bool,
+    ) -> Option<usize> {
         let mut word = || add_param(func, Type::I64);
         let (group, origin) = ([word(), word(), word()], [word(), word(), word()]);
-        let place = Place { group, origin, left: word(), scratch: word() };
+        let mut place = Place { group, origin, left: word(), scratch: word() };
+        let first = origin[0];
+        // A tile that is as long as the work-group starts at zero.
+        if let Some(extent) = self.known_extent().filter(|_| self.plan.walk != Walk::Range) {
+            for (axis, length) in [tile.lanes(), tile.rows, 1].into_iter().enumerate() {
+                if extent[axis] <= length.into() {
+                    place.origin[axis] = func.constant(Type::I64, 0);
+                }
+            }
+        }
+        let origin = place.origin;
         let index = |b: &mut Builder, op: Op, count: u32| {
             if count > 1 { b.inst(op, Type::I64, &[]) } else { b.int(Type::I64, 0) }
         };
@@ -154,6 +173,9 @@ impl<'a> Space<'a> {
             let inside = b.cmp(Cmp::SLt, lane, left);
             b.branch(inside, body, skip);
         }
+        let is_aligned = self.plan.walk != Walk::Range
+            || self.known_extent().is_some_and(|[x, ..]| x.is_multiple_of(tile.lanes().into()));
+        func.blocks[Function::ENTRY].params.iter().position(|&p| p == first && is_aligned)
     }
 
     /// One id of the work-item at `position`.

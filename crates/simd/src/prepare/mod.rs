@@ -36,7 +36,7 @@ pub enum Role {
     Driver,
     /// Runs a tile from one barrier to the next, with the driver's slot as its own. It gives an
     /// `I1`: false if it `may_refuse` and did, having had no effect.
-    Region { tile: Tile, may_refuse: bool },
+    Region { tile: Tile, may_refuse: bool, origin: Option<usize> },
     /// Runs one vector of work-items under a mask. Its one slot holds all its private objects.
     Callee,
 }
@@ -56,6 +56,8 @@ pub struct TileView<'a> {
     /// The shapes of the first parameters; the others are uniform.
     pub params: &'a [Lanes],
     pub lane_free: &'a Table<FuncId, bool>,
+    /// The parameter that holds the first lane's place, if it is a multiple of the row's length.
+    pub origin: Option<usize>,
 }
 
 impl TileView<'_> {
@@ -85,6 +87,10 @@ impl Sources for TileView<'_> {
         }
     }
 
+    fn aligned_row(&self) -> Option<(u32, usize)> {
+        (self.tile.width > 1).then_some((self.tile.lanes(), self.origin.unwrap_or(usize::MAX)))
+    }
+
     fn unknown(&self) -> Shape {
         let lanes = if self.tile.width > 1 { Lanes::Varying } else { Lanes::UNIFORM };
         Shape { lanes, rows: self.tile.rows > 1 }
@@ -100,10 +106,10 @@ pub fn program(
     request: &Request,
 ) -> Result<Program, Error> {
     let lane_free = callees::lane_free(&module);
-    let finish = |func: &mut Function, tile: Tile, params: &[Lanes]| {
+    let finish = |func: &mut Function, tile: Tile, origin: Option<usize>| {
         weftcl_opt::simplify(func);
         analysis::canonicalize(func);
-        let view = TileView { tile, params, lane_free: &lane_free };
+        let view = TileView { tile, params: &[], lane_free: &lane_free, origin };
         let analysis = Analysis::new(func, &view, &[]);
         addresses::narrow(func, &analysis, request.small_objects);
         weftcl_opt::simplify(func);
@@ -118,7 +124,7 @@ pub fn program(
             if private::into_frame(func, vector.width) > FRAME_LIMIT {
                 return Err(Error::Unsupported("very large private objects in a called function"));
             }
-            finish(func, vector, &[]);
+            finish(func, vector, None);
         }
     }
 
@@ -130,12 +136,12 @@ pub fn program(
     for region in &split.regions {
         let mut add = |tile: Tile, partial: bool, may_refuse: bool| {
             let mut func = region.func.clone();
-            space.lower(&mut func, &storage, tile, partial);
-            finish(&mut func, tile, &[]);
-            let view = TileView { tile, params: &[], lane_free: &lane_free };
+            let origin = space.lower(&mut func, &storage, tile, partial);
+            finish(&mut func, tile, origin);
+            let view = TileView { tile, params: &[], lane_free: &lane_free, origin };
             let may_refuse =
                 may_refuse && !Analysis::new(&func, &view, &[]).guards(&func).is_empty();
-            roles.push(Role::Region { tile, may_refuse });
+            roles.push(Role::Region { tile, may_refuse, origin });
             (module.functions.push(func), may_refuse)
         };
         versions.push(if region.is_uniform {
