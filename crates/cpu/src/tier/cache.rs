@@ -42,7 +42,7 @@ impl Cache {
             let demands =
                 words.list(|words| words.array().map(|[is, w]| (is == 1).then_some(w)))?;
             let guard = Guard { words: demands, extent: [x, y, z].map(|log2| log2 as u8) };
-            Some(Standing { guard, best, tried, choices })
+            Some(Standing { guard, best: best.checked_sub(1), tried, choices })
         })?;
         Some(Index { interest: Interest { local_size, args }, compile_ns, variants })
     }
@@ -58,7 +58,9 @@ impl Cache {
         words.extend(interest.args.iter().map(|&wanted| u64::from(wanted)));
         words.push(variants.len() as u64);
         for Standing { guard, best, tried, choices } in variants {
-            words.extend([best, tried, choices].map(|count| count as u64));
+            words.extend(
+                [best.map_or(0, |choice| choice + 1), tried, choices].map(|count| count as u64),
+            );
             words.extend(guard.extent.map(u64::from));
             words.push(guard.words.len() as u64);
             words.extend(guard.words.iter().flat_map(|w| [w.is_some().into(), w.unwrap_or(0)]));
@@ -124,10 +126,10 @@ mod tests {
             let guard = Guard { words: vec![None, Some(word)], extent: [9, 3, 0] };
             Standing { guard, best, tried: 3, choices: 4 }
         };
-        for (word, best) in [(0, 0), (u64::MAX, 1), (0, 2)] {
+        for (word, best) in [(0, Some(1)), (u64::MAX, None), (0, Some(0))] {
             cache.remember(&interest, 77, standing(word, best));
         }
-        let variants = vec![standing(u64::MAX, 1), standing(0, 2)];
+        let variants = vec![standing(u64::MAX, None), standing(0, Some(0))];
         assert_eq!(cache.index(), Some(Index { interest, compile_ns: 77, variants }));
 
         let needs = Needs { scratch_fixed: 1 << 40, scratch_per_item: 2 };

@@ -3,6 +3,7 @@
 //! A kernel starts on its simple form and is only timed. Once it is warm, or if the cache knows
 //! it, its launches are watched and [`policy`] decides. This file does what the policy asks.
 
+mod allowance;
 mod background;
 mod cache;
 mod duel;
@@ -21,6 +22,7 @@ use weftcl_runtime::device::{Arg, DeviceError, NdRange};
 use weftcl_settings::{Tier, log};
 use weftcl_simd::Interest;
 
+use self::allowance::Allowance;
 use self::cache::{Cache, Index};
 use self::facts::Subjects;
 pub use self::policy::Sample;
@@ -33,6 +35,7 @@ use crate::stats::{Counter, Record};
 
 /// Set once LLVM has proved to be missing.
 static NO_LLVM: AtomicBool = AtomicBool::new(false);
+static ALLOWANCE: Allowance = Allowance::new();
 
 /// The first guess at the time to compile a tuned form, from the size of the simple one.
 fn estimate_compile_ns(instructions: usize) -> u64 {
@@ -197,13 +200,15 @@ impl Tiers {
             state.generation = Generation::current();
             policy.forget_jobs();
         }
-        let (job, verdict) = policy.record(ticket, sample, std::mem::take(&mut state.unwatched_ns));
+        let credit_ns = std::mem::take(&mut state.unwatched_ns);
+        let (job, verdict) = policy.record(ticket, sample, credit_ns, &ALLOWANCE);
         let compile_ns = state.compile_ns;
         drop(guard);
         if let Some(Verdict { standing, ratio }) = verdict {
-            let (name, choice, best) = (self.name(), standing.tried - 1, standing.best);
+            let (name, choice) = (self.name(), standing.tried - 1);
+            let fate = if standing.best == Some(choice) { "kept" } else { "dropped" };
             log!(
-                "kernel '{name}': choice {choice} ran at {ratio:.2} times the speed; using {best}"
+                "kernel '{name}': choice {choice} ran at {ratio:.2} times the speed, and is {fate}"
             );
             self.remember(standing, compile_ns);
         }
@@ -213,6 +218,9 @@ impl Tiers {
             background::submit(job.reason == Reason::Family, move || {
                 let Some(tiers) = tiers.upgrade() else { return };
                 let made = tiers.compile(&job);
+                if let (Ok((_, Some(spent))), false) = (&made, job.reason == Reason::Family) {
+                    ALLOWANCE.spend(*spent);
+                }
                 tiers.finish(&mut tiers.state.lock(), job, made);
             });
         }
@@ -296,9 +304,10 @@ impl Tiers {
 
     #[cold]
     fn fetch(&self, standing: &Standing) -> Option<Arc<Code>> {
-        let request = self.watch.get()?.1.request(&standing.guard, standing.best);
+        let choice = standing.best?;
+        let request = self.watch.get()?.1.request(&standing.guard, choice);
         let code = self.source().cache.as_ref()?.object(&request)?.load().ok()?;
-        log!("kernel '{}': choice {} came from the cache", self.name(), standing.best);
+        log!("kernel '{}': choice {choice} came from the cache", self.name());
         Some(Arc::new(code))
     }
 

@@ -6,9 +6,12 @@
 //! 1. Launches have no tuned code. Those of one shape form a *family*, whose guard keeps the facts
 //!    that have never changed. Guards only widen and families are few, so this ends.
 //! 2. Launches with the same facts, a *profile*, keep coming back to code that assumes fewer. They
-//!    get a variant of their own, up to a limit.
+//!    get a variant of their own, up to a limit, which must first beat the code that they had.
 //! 3. A variant has other choices. Each is compiled in turn, and duels with the best so far.
+//!
+//! The last two are speculation, and also need the [`Allowance`].
 
+use super::allowance::Allowance;
 use super::duel::{Duel, Side};
 use super::facts::{Facts, Guard};
 
@@ -34,7 +37,8 @@ pub struct Job {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Family,
-    Profile,
+    /// To replace, for one profile, the variant with this index.
+    Profile(usize),
     /// To challenge the variant with this index.
     Choice(usize),
 }
@@ -43,7 +47,8 @@ pub enum Reason {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     pub guard: Guard,
-    pub best: usize,
+    /// `None` if no choice has beaten the code of a more general variant.
+    pub best: Option<usize>,
     /// The choices below this have been timed.
     pub tried: usize,
     pub choices: usize,
@@ -71,7 +76,7 @@ struct Profile {
     facts: Facts,
     family: usize,
     variant: Option<usize>,
-    /// Whether `variant` assumes all there is to assume.
+    /// Whether there is nothing to gain by assuming more than `variant` does.
     exact: bool,
     launches: u32,
     earned_ns: u64,
@@ -242,11 +247,14 @@ impl<C: Clone> Policy<C> {
                 best.code = load(&best.standing);
             }
             if best.code.is_some() {
-                (profile.variant, profile.exact) = (Some(index), fit > profile.facts.words.len());
+                profile.variant = Some(index);
+                profile.exact |= fit > profile.facts.words.len();
                 return;
             }
-            // The cache has lost it.
-            best.standing.choices = 0;
+            // Either the cache has lost it, or an earlier process found it no better than general code.
+            let Standing { best: winner, tried, choices, .. } = &mut best.standing;
+            profile.exact |= winner.is_none() && tried == choices;
+            *choices = 0;
         }
     }
 
@@ -257,6 +265,7 @@ impl<C: Clone> Policy<C> {
         ticket: &Ticket,
         sample: Sample,
         credit_ns: u64,
+        allowance: &Allowance,
     ) -> (Option<Job>, Option<Verdict>) {
         let profile = &mut self.profiles[ticket.profile];
         if profile.hash != ticket.hash {
@@ -280,10 +289,10 @@ impl<C: Clone> Policy<C> {
         }
         profile.earned_ns += sample.nanoseconds;
         self.variants[index].earned_ns += sample.nanoseconds;
-        if self.pending[1] || self.failures > 0 {
+        if !allowance.earn(sample.nanoseconds) || self.pending[1] || self.failures > 0 {
             return (None, verdict);
         }
-        let job = self.profile_job(ticket.profile).or_else(|| self.choice_job(index));
+        let job = self.profile_job(ticket.profile, index).or_else(|| self.choice_job(index));
         self.pending[1] = job.is_some();
         (job, verdict)
     }
@@ -313,13 +322,17 @@ impl<C: Clone> Policy<C> {
         Some(Job { guard, choice: 0, reason: Reason::Family })
     }
 
-    fn profile_job(&mut self, index: usize) -> Option<Job> {
+    fn profile_job(&mut self, index: usize, variant: usize) -> Option<Job> {
         let profile = &mut self.profiles[index];
         let price = self.compile_ns * u64::from(8 + self.profile_variants) / 16;
         let due = !profile.exact && profile.launches >= RECURRING && profile.earned_ns >= price;
         (due && self.profile_variants < MOST_PROFILE_VARIANTS).then(|| {
             self.profile_variants += 1;
-            Job { guard: Guard::exactly(&profile.facts), choice: 0, reason: Reason::Profile }
+            Job {
+                guard: Guard::exactly(&profile.facts),
+                choice: 0,
+                reason: Reason::Profile(variant),
+            }
         })
     }
 
@@ -333,21 +346,28 @@ impl<C: Clone> Policy<C> {
         })
     }
 
-    /// Takes a job's code and its number of choices. Returns the standing of a new variant.
+    /// Takes a job's code and its number of choices. Returns a standing to remember.
     pub fn finish(&mut self, job: Job, made: Option<(C, usize)>) -> Option<Standing> {
         self.pending[usize::from(job.reason != Reason::Family)] = false;
         match (job.reason, made) {
             (Reason::Choice(index), Some((code, _))) => self.variants[index].challengers.push(code),
             (Reason::Choice(index), None) => self.variants[index].standing.choices = job.choice,
-            (Reason::Profile, None) => self.profile_variants = MOST_PROFILE_VARIANTS,
+            (Reason::Profile(_), None) => self.profile_variants = MOST_PROFILE_VARIANTS,
             (Reason::Family, None) => self.failures += 1,
-            (_, Some((code, choices))) => {
-                let standing =
-                    Standing { guard: job.guard, best: 0, tried: 1, choices: choices.max(1) };
+            (reason, Some((code, choices))) => {
+                let (guard, choices) = (job.guard, choices.max(1));
+                let standing = Standing { guard, best: Some(0), tried: 1, choices };
+                let mut variant = Variant::new(standing, Some(code));
+                if let Reason::Profile(general) = reason {
+                    (variant.standing.best, variant.standing.tried) = (None, 0);
+                    let holder = self.variants[general].code.clone();
+                    variant.challengers.extend(std::mem::replace(&mut variant.code, holder));
+                }
+                let standing = variant.standing.clone();
                 let served = self.profiles.iter_mut().filter(|p| standing.guard.holds(&p.facts));
                 served.for_each(|profile| (profile.variant, profile.item_ns) = (None, None));
-                self.variants.push(Variant::new(standing.clone(), Some(code)));
-                return Some(standing);
+                self.variants.push(variant);
+                return standing.best.is_some().then_some(standing);
             }
         }
         None
@@ -380,7 +400,7 @@ impl<C> Variant<C> {
         let (winner, ratio) = self.duel.record(kind, side, sample.nanoseconds, sample.items)?;
         let challenger = self.challengers.remove(0);
         if winner == Side::Challenger {
-            (self.code, self.standing.best) = (Some(challenger), choice);
+            (self.code, self.standing.best) = (Some(challenger), Some(choice));
         }
         (self.standing.tried, self.duel) = (choice + 1, Duel::default());
         Some(Verdict { standing: self.standing.clone(), ratio })

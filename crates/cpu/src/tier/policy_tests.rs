@@ -7,29 +7,32 @@ const MS: u64 = 1_000_000;
 struct Application {
     policy: Policy<Job>,
     compiled: Vec<Job>,
-    /// The time of a launch with each choice.
+    /// The time of a launch with each choice, if the last word is assumed. It doubles if not.
     times: Vec<u64>,
     compiler_works: bool,
+    allowance: Allowance,
 }
 
 impl Application {
     fn new(times: &[u64], cached: Vec<Standing>) -> Self {
         let policy = Policy::new(1, 20 * MS, cached);
-        Self { policy, compiled: Vec::new(), times: times.to_vec(), compiler_works: true }
+        let (times, allowance) = (times.to_vec(), Allowance::new());
+        Self { policy, compiled: Vec::new(), times, compiler_works: true, allowance }
     }
 
     /// The first word is the shape.
     fn launch(&mut self, words: [u64; 3]) -> Option<Job> {
         let facts = Facts { words: words[..].into(), extent: [10, 0, 0] };
         let mut load = |standing: &Standing| {
-            let (guard, choice) = (standing.guard.clone(), standing.best);
+            let (guard, choice) = (standing.guard.clone(), standing.best?);
             (choice < 9).then_some(Job { guard, choice, reason: Reason::Family })
         };
         let (code, ticket) = self.policy.choose(facts.clone(), &mut load);
         assert!(code.as_ref().is_none_or(|code| code.guard.holds(&facts)));
-        let nanoseconds = code.as_ref().map_or(5 * MS, |code| self.times[code.choice]);
+        let time = |code: &Job| self.times[code.choice] << u8::from(code.guard.words[2].is_none());
+        let nanoseconds = code.as_ref().map_or(5 * MS, time);
         let sample = Sample { nanoseconds, items: 1024, first: true, left: 0 };
-        if let (Some(job), _) = self.policy.record(&ticket, sample, 0) {
+        if let (Some(job), _) = self.policy.record(&ticket, sample, 0, &self.allowance) {
             self.compiled.push(job.clone());
             let made = self.compiler_works.then(|| (job.clone(), self.times.len()));
             self.policy.finish(job, made);
@@ -72,6 +75,25 @@ fn values_that_come_back_get_their_own_code() {
 }
 
 #[test]
+fn general_code_stays_where_it_won_in_an_earlier_process() {
+    let standing = |last, best| {
+        let guard = Guard { words: vec![Some(1), Some(2), last], extent: [10, 0, 0] };
+        Standing { guard, best, tried: 1, choices: 1 }
+    };
+    let mut app = Application::new(&[MS], vec![standing(None, Some(0)), standing(Some(3), None)]);
+    assert_eq!((app.repeat(100, |_| [1, 2, 3]), app.compiled.len()), (0, 0));
+}
+
+#[test]
+fn speculation_waits_until_its_debt_is_repaid_but_first_code_does_not() {
+    let mut app = Application::new(&[MS, MS], vec![]);
+    app.allowance.spend(1000 * MS);
+    assert_eq!((app.repeat(1000, |_| [1, 2, 3]), app.compiled.len()), (4, 1));
+    app.repeat(2000, |_| [1, 2, 3]);
+    assert_eq!(app.compiled.len(), 2);
+}
+
+#[test]
 fn compiling_ends_whatever_the_arguments_do() {
     let mut app = Application::new(&[MS], vec![]);
     let words = |turn| [turn / 300, turn / 100, turn / 70];
@@ -94,7 +116,7 @@ fn the_fastest_choice_is_kept_and_the_search_stops() {
 fn a_cached_winner_serves_the_first_launch_and_a_lost_one_is_compiled_again() {
     let standing = |shape, best| {
         let guard = Guard { words: vec![Some(shape), Some(2), Some(3)], extent: [10, 0, 0] };
-        Standing { guard, best, tried: 2, choices: 2 }
+        Standing { guard, best: Some(best), tried: 2, choices: 2 }
     };
     let mut app = Application::new(&[MS, MS], vec![standing(1, 1), standing(2, 9)]);
     assert_eq!((app.repeat(100, |_| [1, 2, 3]), app.compiled.len()), (0, 0));
@@ -105,7 +127,8 @@ fn a_cached_winner_serves_the_first_launch_and_a_lost_one_is_compiled_again() {
 #[test]
 fn a_value_that_differed_in_an_earlier_process_is_not_assumed() {
     let guard = Guard { words: vec![Some(1), Some(2), Some(3)], extent: [10, 0, 0] };
-    let mut app = Application::new(&[MS], vec![Standing { guard, best: 0, tried: 1, choices: 1 }]);
+    let mut app =
+        Application::new(&[MS], vec![Standing { guard, best: Some(0), tried: 1, choices: 1 }]);
     app.repeat(5, |_| [1, 2, 4]);
     assert_eq!(app.guards(), [[Some(1), Some(2), None]]);
 }
