@@ -1,7 +1,12 @@
 //! Starts threads that keep out of the application's way, and it out of theirs.
 
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::Builder;
+
+use corosensei::stack::DefaultStack;
+
+use crate::DefaultMode;
 
 /// Stacks are only reserved, so a generous one costs nothing.
 const STACK_BYTES: usize = 16 << 20;
@@ -12,7 +17,7 @@ pub fn spawn(name: &str, body: fn()) -> bool {
     let builder = Builder::new().name(name.into()).stack_size(STACK_BYTES);
     let started = without_signals(|| {
         builder.spawn(move || {
-            reset_float_mode();
+            let _mode = DefaultMode::enter();
             body();
         })
     });
@@ -20,19 +25,14 @@ pub fn spawn(name: &str, body: fn()) -> bool {
 }
 
 /// Runs `body` on a large stack in the default floating-point mode, whatever the caller has.
-/// A failure is given as a sentence.
-pub fn isolated<T: Send>(body: impl FnOnce() -> T + Send) -> Result<T, String> {
-    let builder = Builder::new().name("weft-compiler".into()).stack_size(COMPILER_STACK_BYTES);
-    std::thread::scope(|scope| {
-        let started = without_signals(|| {
-            builder.spawn_scoped(scope, || {
-                reset_float_mode();
-                body()
-            })
-        });
-        let thread = started.map_err(|why| format!("cannot start a thread: {why}"))?;
-        thread.join().map_err(|panic| describe_panic(&*panic))
-    })
+/// A failure is given as a sentence. It stays on this thread: on a busy machine a new one would
+/// wait longer for a processor than most builds take.
+pub fn isolated<T>(body: impl FnOnce() -> T) -> Result<T, String> {
+    let stack = DefaultStack::new(COMPILER_STACK_BYTES)
+        .map_err(|why| format!("no memory for the compiler's stack: {why}"))?;
+    let _mode = DefaultMode::enter();
+    corosensei::on_stack(stack, || catch_unwind(AssertUnwindSafe(body)))
+        .map_err(|panic| describe_panic(&*panic))
 }
 
 /// The sentence for a panic that was caught.
@@ -59,18 +59,4 @@ fn without_signals<T>(start: impl FnOnce() -> T) -> T {
     // SAFETY: `before` was filled in above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
     started
-}
-
-/// A new thread inherits its maker's rounding, flushing and traps.
-fn reset_float_mode() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: this is the mode that Rust code assumes.
-    unsafe {
-        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1F80_u32, options(nostack, readonly));
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: this is the mode that Rust code assumes.
-    unsafe {
-        std::arch::asm!("msr fpcr, xzr", options(nostack, nomem));
-    }
 }

@@ -1,6 +1,5 @@
 //! What the device needs from the operating system, as a guest in someone else's process.
 
-pub mod float_mode;
 pub mod machine;
 pub mod own_file;
 pub mod pages;

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicU32;
 
-use super::float_mode::DefaultMode;
+use weftcl_runtime::DefaultMode;
 
 /// The stack of every thread that runs or compiles kernels: what they count on, and room for us.
 pub const STACK_BYTES: usize = weftcl_abi::STACK_BYTES + (1 << 20);

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use corosensei::stack::DefaultStack;
+use weftcl_runtime::DefaultMode;
 use weftcl_runtime::device::DeviceError;
 
-use crate::os::float_mode::DefaultMode;
 use crate::os::pages::Pages;
 use crate::os::threads::STACK_BYTES;
 

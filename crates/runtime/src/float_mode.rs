@@ -1,4 +1,4 @@
-//! Keeps the application's floating-point mode out of kernels, and their status flags out of it.
+//! Keeps the application's floating-point mode out of our work, and our status flags out of it.
 
 /// The default mode is in force while this lives.
 pub struct DefaultMode(arch::Mode);
