@@ -126,37 +126,40 @@ fn distance(e: &mut Emitter, args: &[Vec<Value>]) -> Vec<Value> {
 fn normalize(e: &mut Emitter, args: &[Vec<Value>]) -> Vec<Value> {
     let vector = &args[0];
     let sum = dot(e, vector, vector);
-    let mut parts = if is_fast(e) || e.unit.relaxed_math {
-        [&vector[..], &[unless_zero(e, sum)]].concat()
-    } else {
-        let rare = out_of_range(e, sum);
-        e.either(rare, |e| tamed(e, vector, sum), |_| [&vector[..], &[sum]].concat())
-    };
-    let factor = rsqrt(e, parts.remove(vector.len()));
-    scaled(e, &parts, factor)
+    if is_fast(e) || e.unit.relaxed_math {
+        let factor = rsqrt_unless_zero(e, sum);
+        return scaled(e, vector, factor);
+    }
+    let (factor, rare) = (rsqrt(e, sum), out_of_range(e, sum));
+    let unit = scaled(e, vector, factor);
+    e.either(rare, |e| normalize_extreme(e, vector, sum), |_| unit)
 }
 
-/// One in place of zero, so that a zero vector is normalised to itself.
-fn unless_zero(e: &mut Emitter, sum: Value) -> Value {
+/// One for zero, so that a zero vector is normalised to itself.
+fn rsqrt_unless_zero(e: &mut Emitter, sum: Value) -> Value {
     let [zero, one] = [0.0, 1.0].map(|value| e.float_like(sum, value));
     let is_zero = e.cmp(Cmp::FEq, sum, zero);
-    e.select(is_zero, one, sum)
+    let sum = e.select(is_zero, one, sum);
+    rsqrt(e, sum)
 }
 
-/// A vector of the same direction whose sum of squares is in range, followed by that sum.
-/// Infinite lanes become ones, and beside them all others zeros.
-fn tamed(e: &mut Emitter, vector: &[Value], sum: Value) -> Vec<Value> {
+/// Infinite lanes count as ones, and beside them all others as zeros. A tiny vector is enlarged
+/// before it is divided, but a huge one is shrunk afterwards, or its small lanes would underflow.
+fn normalize_extreme(e: &mut Emitter, vector: &[Value], sum: Value) -> Vec<Value> {
     let [zero, one] = [0.0, 1.0].map(|value| e.float_like(sum, value));
     let infinite = e.map(vector, Emitter::is_infinite);
     let any = infinite[1..].iter().fold(infinite[0], |any, &lane| e.binary(Or, any, lane));
     let [factor, _] = scale_for(e, sum);
-    let factor = e.select(any, zero, factor);
+    let (enlarge, shrink) = (e.at_least(factor, one), e.at_most(factor, one));
+    let (before, after) = (e.select(any, zero, enlarge), e.select(any, one, shrink));
     let lanes = vector.iter().zip(infinite).map(|(&lane, infinite)| {
-        let (unit, finite) = (copysign(e, &[one, lane]), e.binary(FMul, lane, factor));
+        let (unit, finite) = (copysign(e, &[one, lane]), e.binary(FMul, lane, before));
         e.select(infinite, unit, finite)
     });
-    let mut parts: Vec<_> = lanes.collect();
-    let sum = dot(e, &parts, &parts);
-    parts.push(unless_zero(e, sum));
-    parts
+    let vector: Vec<_> = lanes.collect();
+    let in_range = scaled(e, &vector, after);
+    let sum = dot(e, &in_range, &in_range);
+    let factor = rsqrt_unless_zero(e, sum);
+    let divided = scaled(e, &vector, factor);
+    scaled(e, &divided, after)
 }

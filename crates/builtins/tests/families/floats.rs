@@ -100,6 +100,11 @@ fn geometry_survives_the_ends_of_the_range() {
             assert!((unit[0] - 0.6).abs().max((unit[1] + 0.8).abs()) < 2e-7, "{vector}: {unit:?}");
         }
     }
+    expect(
+        "normalize((float2)(0x1p70f, 0x1.000002p-56f)) * 0x1p126f",
+        &[2f64.powi(126), 1.0 + 2f64.powi(-23)],
+    );
+    expect("normalize((double2)(0x1p560, 0x1p-500)).y * 0x1p1000", &[2f64.powi(-60)]);
     expect("length((half2)(30000, 40000))", &[49984.0]);
     expect("(float2)(length((float2)(0)), length((float2)(1, -INFINITY)))", &[0.0, INF]);
     expect("normalize((float3)(0, -0.0f, 0))", &[0.0, -0.0, 0.0]);
