@@ -176,11 +176,11 @@ impl Body<'_, '_> {
                     .iter()
                     .map(|yes| self.code.plain_imm("xor", Type::I1, width, yes, 1))
                     .collect();
-                for (edge, mut lanes) in edges.iter().zip([yes, no]) {
+                for (index, (edge, mut lanes)) in edges.iter().zip([yes, no]).enumerate() {
                     for (lanes, mask) in lanes.iter_mut().zip(self.mask.iter().flatten()) {
                         *lanes = self.code.plain("and", Type::I1, width, mask, lanes);
                     }
-                    self.send(block, edge, Some(lanes));
+                    self.send(block, edge, Some(lanes), index == 1 && edge.to == edges[0].to);
                 }
                 self.code.jump(&order.next(block, &[edges[0].to, edges[1].to]).to_string());
             }
@@ -226,14 +226,15 @@ impl Body<'_, '_> {
 
     /// Sends all active lanes along an edge.
     fn take(&mut self, block: Block, edge: &Edge) {
-        self.send(block, edge, self.mask.clone());
+        self.send(block, edge, self.mask.clone(), false);
         self.code.jump(&self.analysis.order.next(block, &[edge.to]).to_string());
     }
 
-    /// Hands `lanes` and their arguments to the target of an edge.
-    fn send(&mut self, from: Block, edge: &Edge, lanes: Mask) {
+    /// Hands `lanes` and their arguments to the target of an edge, for the second time if `again`.
+    fn send(&mut self, from: Block, edge: &Edge, lanes: Mask, again: bool) {
         let (order, width) = (&self.analysis.order, self.tile.width);
-        let blends = order.blends[edge.to];
+        // The first lanes to arrive have nothing to keep.
+        let blends = again || order.waiting(from).any(|waits| waits == edge.to);
         for (&param, &arg) in self.func.blocks[edge.to].params.iter().zip(&edge.args) {
             let (ty, shape) = (self.func.ty(param), self.shape(param));
             let variables = self.variables.params[param].clone();

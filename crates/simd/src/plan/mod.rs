@@ -161,6 +161,9 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
     let registers = if native == 16 { 32 } else { 16 };
     let copies =
         (registers / profile.pressure.max(1)).clamp(1, if profile.has_loop { 8 } else { 4 });
+    // Spilling a little is cheaper than waiting for a long chain.
+    let copies =
+        copies.max(profile.chains.next_power_of_two().min(2 * registers / profile.pressure).min(8));
     let other = if copies >= 4 { copies / 2 } else { copies * 2 };
     vec![fit(copies), fit(other), fit(if copies >= 4 { copies / 4 } else { copies * 4 })]
 }

@@ -9,6 +9,9 @@ use crate::analysis::{Analysis, GroupView, Lanes, split_constant};
 /// How many turns a loop is taken to make.
 const TURNS: f64 = 16.0;
 
+/// The vector instructions that a core can start in one cycle.
+const PER_CYCLE: f64 = 2.0;
+
 pub struct Profile {
     /// Instructions.
     pub size: u64,
@@ -17,6 +20,8 @@ pub struct Profile {
     pub scalar_cost: f64,
     /// The registers that one vector of work-items needs in the costliest block.
     pub pressure: u32,
+    /// How many copies of the costliest block it takes to hide the latency of its longest chain.
+    pub chains: u32,
     pub has_loop: bool,
     /// Whether neighbouring rows load the same data or do the same work in the costliest block.
     pub rows_share: bool,
@@ -79,6 +84,7 @@ impl Profile {
             vector_cost,
             scalar_cost,
             pressure: pressure(func, &analysis, hot),
+            chains: chains(func, &analysis, hot),
             has_loop: loops.depth(hot) > 0,
             rows_share: rows_differ && func.blocks[hot].insts.iter().any(is_shared),
         }
@@ -118,4 +124,24 @@ fn pressure(func: &Function, analysis: &Analysis, block: Block) -> u32 {
         func.blocks[loops.loops[id].header].params.iter().map(|&param| registers(param)).sum()
     });
     carried + within as u32 + 1
+}
+
+fn chains(func: &Function, analysis: &Analysis, block: Block) -> u32 {
+    let mut ready = Table::filled(func.values.len(), 0.0);
+    let (mut longest, mut work) = (0.0f64, 1.0);
+    for &inst in &func.blocks[block].insts {
+        if analysis.shapes[inst].lanes.is_affine() {
+            continue;
+        }
+        let latency = match func.op(inst) {
+            Op::Load(_) | Op::Store(_) | Op::Select | Op::Cmp(_) => 1.0,
+            Op::Binary(BinOp::Mul) => 3.0,
+            _ if func.ty(inst).is_float() => 3.0 + cost(func, inst),
+            _ => 1.0,
+        };
+        ready[inst] = latency + func.args(inst).iter().map(|&arg| ready[arg]).fold(0.0, f64::max);
+        longest = longest.max(ready[inst]);
+        work += cost(func, inst) * f64::from(func.ty(inst).bytes().div_ceil(4).max(1));
+    }
+    (longest * PER_CYCLE / work).round() as u32
 }
