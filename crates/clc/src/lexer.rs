@@ -46,9 +46,9 @@ impl Token {
     }
 }
 
-/// The bytes of names. Those beyond ASCII are all taken for letters.
+/// The ASCII bytes of names.
 const IN_WORD: [bool; 256] = {
-    let mut table = [true; 256];
+    let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
         table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
@@ -182,9 +182,8 @@ impl Lexer {
         let (kind, symbol, length) = match *rest {
             [b'\n', ..] => (Kind::End, k::NOTHING, 0),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => spelled((Kind::Number, number(rest))),
-            [first, ..] if IN_WORD[usize::from(first)] => {
-                let length = rest.iter().position(|&byte| !IN_WORD[usize::from(byte)]);
-                spelled((Kind::Word, length.unwrap_or(1)))
+            [first, ..] if IN_WORD[usize::from(first)] || !first.is_ascii() => {
+                spelled((Kind::Word, word(rest)))
             }
             [b'"' | b'\'', ..] => spelled(quoted(rest)),
             [b'<', b':' | b'%', ..] | [b':' | b'%', b'>', ..] => spelled((Kind::Punctuator, 2)),
@@ -196,6 +195,18 @@ impl Lexer {
         self.at += length;
         let starts_line = std::mem::take(&mut self.starts_line);
         Token { kind, after_space, starts_line, inert: false, symbol, pos }
+    }
+}
+
+/// The length of a name. Any character beyond ASCII is taken for a letter, unless it is blank.
+fn word(text: &[u8]) -> usize {
+    let mut at = 0;
+    loop {
+        at += text[at..].iter().take_while(|&&byte| IN_WORD[usize::from(byte)]).count();
+        match text[at..] {
+            [0xef, 0xbb, 0xbf, ..] | [0xc2, 0xa0, ..] | [0..0x80, ..] | [] => return at,
+            _ => at += 1,
+        }
     }
 }
 

@@ -118,6 +118,7 @@ impl Parser<'_> {
         let called = || tokens[index + 1].is(k::LPAREN);
         token.symbol = match token.symbol.canonical() {
             k::PLAIN_GENERIC if self.features.generic_address_space => k::GENERIC,
+            k::PLAIN_GENERIC if tokens[index + 1].kind == Kind::Word => k::GENERIC,
             k::PLAIN_TYPEOF if called() => k::TYPEOF,
             k::PLAIN_ASM if called() || tokens[index + 1].symbol.is_keyword() => k::ASM,
             symbol => symbol,

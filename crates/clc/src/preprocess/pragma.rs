@@ -1,6 +1,6 @@
 //! Pragmas. Those that the parser needs are passed on, and unknown ones are ignored.
 //!
-//! `#pragma OPENCL EXTENSION` needs nothing: whatever the device has is always available.
+//! `#pragma OPENCL EXTENSION` switches nothing: whatever the device has is always available.
 
 use std::fmt;
 
@@ -55,6 +55,16 @@ impl Preprocessor<'_> {
         Ok(match words[..] {
             [b"once"] => {
                 self.once.push(self.file.origin.identity());
+                None
+            }
+            [b"OPENCL", b"EXTENSION", name, b":", b"enable"] => {
+                if name != b"all"
+                    && !self.input.features.extensions().any(|each| each.as_bytes() == name)
+                {
+                    let message =
+                        format!("this device has no extension '{}'", self.spelling(tokens[2]));
+                    self.warning(tokens[2].pos, message);
+                }
                 None
             }
             [b"OPENCL" | b"STDC", b"FP_CONTRACT", state] => Some(Pragma::Contract(state != b"OFF")),

@@ -1,0 +1,59 @@
+// Initialisers, at program scope and in functions.
+typedef struct { uchar id; int2 step; short weight[3]; } Rule;
+constant Rule rules[4] = { { 1, (int2)(2, 3), { 4, 5, 6 } }, [2] = { .weight = { [1] = -8 }, .id = 7 }, 9 };
+constant int evens[] = { 0, 2, 4, 6 }, odds[] = { 1, 3, 5, 7, };
+constant int *constant tables[] = { evens, &odds[1], odds + 3 - 1, (constant int[]){ 11, 12 } };
+constant char word[] = "warp", exact[4] = "weft", braced[] = { "ab" }, rows[][3] = { "a", "bc" };
+constant char *constant names[] = { "x", "yz" + 1 };
+constant float scale = 1.0f / 4, derived = scale * evens[2] + (2 > 1 ? 1 : 1 / 0);
+constant float4 corner = (float4)((float2)(1, 2), 3, 4).wzyx * 2;
+constant Rule copied = rules[2];
+extern constant int later[];
+constant sampler_t nearest = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+const sampler_t linear = CLK_FILTER_LINEAR;
+
+TEST(program_scope) {
+    constant Rule *r = rules + zero;
+    CHECK(r[0].step.y == 3 && r[0].weight[2] == 6 && r[1].id == 0 && r[2].weight[1] == -8 && r[3].id == 9);
+    CHECK(tables[zero][3] == 6 && *tables[1 + zero] == 3 && *tables[2] == 5 && tables[3 + zero][1] == 12);
+    CHECK(sizeof word == 5 && exact[3 + zero] == 't' && sizeof braced == 3 && rows[1][1 + zero] == 'c');
+    CHECK(*names[1 + zero] == 'z' && derived == 2 && corner.x == 8 && copied.id == 7 && later[1] == 5);
+}
+constant int later[] = { 4, 5 };
+
+TEST(omitted_braces_and_designators) {
+    int grid[][3] = { 1 + zero, 2, 3, { 4 }, 5, [3][1] = 6, 7, 8 };
+    CHECK(sizeof grid == 5 * 12 && grid[0][2] == 3 && grid[1][1] == 0 && grid[2][0] == 5);
+    CHECK(grid[3][2] == 7 && grid[4][0] == 8 && grid[4][2] == 0);
+    Rule two[2] = { 1 + zero, 2, 3, 4, 5, 6 };
+    CHECK(two[0].step.y == 2 && two[0].weight[2] == 5 && two[1].id == 6 && two[1].weight[0] == 0);
+    int again[2][2] = { { 1, 2 }, { 3, 4 }, [0] = { 5 + zero }, [1][0] = 6 };
+    CHECK(again[0][0] == 5 && again[0][1] == 0 && again[1][0] == 6 && again[1][1] == 4);
+    int scalar = { 3 }, none[2] = {}, excess[1] = { 1, 2 };
+    CHECK(scalar == 3 && none[1] == 0 && excess[0] == 1);
+}
+
+void clobber(int *cells) { cells[1] = -1; }
+
+TEST(each_pass_starts_afresh) {
+    for (int pass = 0; pass < 2; pass++) {
+        int written[3] = { 1, 2, 3 }, escaped[3] = { 1, 2, 3 }, fixed[3] = { 1, 2, 3 }, sparse[200] = { 1 };
+        int *literal = (int[]){ 4, 5 };
+        CHECK(written[1] == 2 && escaped[1] == 2 && fixed[pass] == pass + 1);
+        CHECK(sparse[199] == 0 && literal[1] == 5);
+        written[1] = sparse[199] = literal[1] = 9;
+        clobber(escaped);
+        CHECK(written[1] == 9 && escaped[1] == -1);
+    }
+}
+
+TEST(const_variables_are_constants) {
+    const int two = 2, lengths[] = { 3, two * 2 };
+    const int2 pair = (int2)(5, two);
+    char cells[two + lengths[1] + pair.x];
+    constant int table[] = { two, sizeof cells };
+    static constant short kept = 8;
+    const int *address = &two;
+    CHECK(table[1 + zero] == 11 && kept == 8 && *address == 2);
+    switch (2 + zero) { case two: CHECK(1); break; default: CHECK(0); }
+}

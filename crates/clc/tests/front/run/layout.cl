@@ -1,0 +1,39 @@
+// Sizes, alignments and offsets.
+#define OFFSET(type, member) ((size_t)&((type *)0)->member)
+
+typedef struct { char a; int3 b; short c; } Plain;
+typedef struct __attribute__((packed)) { char a; int b; } Packed;
+typedef struct { char a; long b __attribute__((packed)); short c __attribute__((aligned(32))); } Members;
+struct raised { char a; } __attribute__((aligned(64)));
+typedef float4 loose4 __attribute__((aligned(4)));
+typedef struct { int a; loose4 b; } Loose;
+#pragma pack(push, 2)
+typedef struct { char a; long b; } Two;
+#pragma pack(push, 1)
+typedef struct { char a; Two b; } One;
+#pragma pack(pop)
+typedef struct { char a; int b; } TwoAgain;
+#pragma pack(pop)
+typedef struct { char a; int b[]; } Flexible;
+typedef int quad __attribute__((ext_vector_type(4)));
+
+_Static_assert(sizeof(Plain) == 48 && OFFSET(Plain, c) == 32 && __builtin_offsetof(Plain, b[1]) == 20, "");
+
+TEST(sizes) {
+    CHECK(sizeof(Packed) == 5 && sizeof(Packed[3]) == 15 && __alignof__(Packed) == 1);
+    CHECK(OFFSET(Members, b) == 1 && OFFSET(Members, c) == 32 && sizeof(Members) == 64);
+    CHECK(sizeof(struct raised) == 64 && sizeof(Loose) == 20 && sizeof(quad) == 16);
+    CHECK(sizeof(Two) == 10 && sizeof(One) == 11 && sizeof(TwoAgain) == 6 && sizeof(Flexible) == 4);
+    CHECK(sizeof(double16) == 128 && _Alignof(double16) == 128 && sizeof(bool) == 1 && sizeof(size_t) == 8);
+    CHECK(sizeof(int (*)[3]) == 8 && sizeof(int *[3]) == 24 && sizeof(char[2][3]) == 6);
+}
+
+TEST(objects_are_aligned) {
+    char before, own __attribute__((aligned(128)));
+    local char first, shared[3] __attribute__((aligned(32)));
+    long16 wide;
+    first = 0;
+    CHECK((size_t)&own % 128 == 0 && (size_t)shared % 32 == 0 && (size_t)&wide % 128 == 0);
+    Packed cells[2] = { { 1, 0x11223344 }, { 2, -1 } };
+    CHECK(((uchar *)cells)[1] == 0x44 && cells[1 + zero].b == -1);
+}

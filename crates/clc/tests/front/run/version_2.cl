@@ -1,0 +1,23 @@
+// The generic address space, program-scope variables and atomic types.
+int counter = 5, cells[3];
+global int *global pointer = &cells[1];
+atomic_int shared = ATOMIC_VAR_INIT(3);
+
+int next(void) { static int calls = 10; return calls++; }
+void twice(int *p) { *p *= 2; }
+
+TEST(variables_last) {
+    *pointer = counter++;
+    CHECK(cells[1] == 5 && cells[2] == 0 && counter == 6 && next() == 10 && next() == 11);
+    CHECK(atomic_fetch_add(&shared, 2) == 3 && atomic_load(&shared) == 5);
+}
+
+TEST(generic_pointers) {
+    local int near;
+    int own = 1;
+    near = 2, report[512] = 3;
+    generic int *all[] = { &own, &near, report + 512 };
+    for (int i = 0; i < 3; i++) twice(all[i]);
+    CHECK(own == 2 && near == 4 && report[512] == 6 && *(local int *)all[1] == 4 && all[0] == &own);
+    CHECK(__OPENCL_C_VERSION__ == 200);
+}
