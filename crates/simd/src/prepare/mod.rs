@@ -111,7 +111,9 @@ pub fn program(
         analysis::canonicalize(func);
         let view = TileView { tile, params: &[], lane_free: &lane_free, origin };
         let analysis = Analysis::new(func, &view, &[]);
-        addresses::narrow(func, &analysis, request.small_objects);
+        if tile != Tile::SCALAR {
+            addresses::narrow(func, &analysis, request.small_objects);
+        }
         weftcl_opt::simplify(func);
         weftcl_opt::hoist(func);
         analysis::canonicalize(func);
