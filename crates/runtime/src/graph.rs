@@ -56,16 +56,27 @@ pub struct Graph<T> {
     /// The nodes whose turn has come and that nobody has taken, oldest first.
     ready: VecDeque<u32>,
     claims: u64,
+    added: u64,
 }
 
 impl<T> Graph<T> {
     pub const fn new() -> Self {
-        Self { nodes: Vec::new(), free: Vec::new(), ready: VecDeque::new(), claims: 0 }
+        Self { nodes: Vec::new(), free: Vec::new(), ready: VecDeque::new(), claims: 0, added: 0 }
     }
 
     pub fn is_pending(&self, id: NodeId) -> bool {
         let node = &self.nodes[id.index as usize];
         node.pending && node.serial == id.serial
+    }
+
+    /// How many nodes are unfinished.
+    pub fn pending(&self) -> usize {
+        self.nodes.len() - self.free.len()
+    }
+
+    /// How many nodes there have ever been.
+    pub fn added(&self) -> u64 {
+        self.added
     }
 
     pub fn has_ready(&self) -> bool {
@@ -90,6 +101,7 @@ impl<T> Graph<T> {
         });
         let node = &mut self.nodes[index as usize];
         node.pending = true;
+        self.added += 1;
         NodeId { index, serial: node.serial }
     }
 

@@ -6,6 +6,8 @@
 //! - One background thread, the *watcher*, looks every [`TICK`] for commands that nobody has taken,
 //!   and runs them. So commands progress without a flush or a wait. It stops looking after a tick
 //!   with no new ones: an idle process uses no CPU.
+//! - It runs few of a stream of tiny commands that is still being enqueued. Passing each between
+//!   cores would slow the enqueuing thread more than running it at the end does.
 //! - While it runs a command, another thread becomes the watcher if more are ready. That is how
 //!   independent commands overlap, and only those that last a tick cause it.
 //!
@@ -24,6 +26,11 @@ use crate::thread;
 
 /// How long a command may wait for its own thread before a background one takes it.
 const TICK: Duration = Duration::from_micros(100);
+/// Commands that take less than this are tiny, judged over [`SAMPLE`] of them.
+const TINY: Duration = Duration::from_micros(3);
+const SAMPLE: u32 = 8;
+/// How many tiny commands may be left for the thread that is enqueuing them.
+const MAX_BACKLOG: usize = 1 << 14;
 /// How long a thread spins for a command that another is running: about the cost of a sleep.
 const SPIN: Duration = Duration::from_micros(30);
 /// How long a wait lingers for callbacks. They usually finish first, which applications rely on,
@@ -254,18 +261,30 @@ impl Scheduler {
                 self = self.sleep(&HURRY, Some(TICK));
             }
             (self.0.threads.hurried, self.0.threads.watching) = (false, false);
-            let mut busy = self.0.threads.active;
-            while !self.0.exiting
-                && let Some(turn) = self.0.graph.take(None)
-            {
-                self.delegate();
-                self = self.run(turn);
-                busy = true;
-            }
+            let busy = self.0.threads.active || (self.0.graph.has_ready() && !self.0.exiting);
+            self = self.run_ready();
             if !busy || self.0.threads.watching {
                 return self;
             }
             self.0.threads.watching = true;
+        }
+    }
+
+    /// Runs commands until none is ready, or it would only be getting in the way.
+    fn run_ready(mut self) -> Self {
+        loop {
+            let (start, added) = (Instant::now(), self.0.graph.added());
+            for _ in 0..SAMPLE {
+                let turn = if self.0.exiting { None } else { self.0.graph.take(None) };
+                let Some(turn) = turn else { return self };
+                self.delegate();
+                self = self.run(turn);
+            }
+            let graph = &self.0.graph;
+            let streaming = graph.added() > added && start.elapsed() < SAMPLE * TINY;
+            if streaming && graph.pending() < MAX_BACKLOG {
+                return self;
+            }
         }
     }
 }
