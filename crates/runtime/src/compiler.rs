@@ -57,6 +57,7 @@ impl Product {
 /// A linked program on a device.
 pub struct Executable {
     pub module: Arc<Module>,
+    pub has_arg_info: bool,
     loaded: Arc<dyn DeviceProgram>,
     kernels: Mutex<Vec<(FuncId, Arc<dyn DeviceKernel>)>>,
 }
@@ -148,11 +149,13 @@ impl Compiler {
 
     fn load(&mut self, units: Vec<Arc<Unit>>, module: Module) -> Option<Product> {
         let module = Arc::new(module);
-        let optimize = !units.iter().any(|unit| {
-            Options::parse(&unit.options, Stage::Compile).is_ok_and(|parsed| parsed.opt_disable)
-        });
+        let parse = |unit: &Arc<Unit>| Options::parse(&unit.options, Stage::Compile).ok();
+        let options: Vec<_> = units.iter().filter_map(parse).collect();
+        let optimize = !options.iter().any(|options| options.opt_disable);
+        let has_arg_info = options.iter().any(|options| options.kernel_arg_info);
         let loaded = self.check(self.device.load(module.clone(), LoadOptions { optimize }))?;
-        let executable = Some(Arc::new(Executable { module, loaded, kernels: Mutex::default() }));
+        let kernels = Mutex::default();
+        let executable = Some(Arc::new(Executable { module, has_arg_info, loaded, kernels }));
         Some(Product { executable, ..Product::new(BinaryKind::Executable, units) })
     }
 

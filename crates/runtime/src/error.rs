@@ -67,6 +67,7 @@ pub enum Code {
     ExecStatusErrorForEventsInWaitList = -14,
     CompileProgramFailure = -15,
     LinkProgramFailure = -17,
+    KernelArgInfoNotAvailable = -19,
     InvalidValue = -30,
     InvalidDeviceType = -31,
     InvalidPlatform = -32,

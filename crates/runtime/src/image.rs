@@ -266,7 +266,8 @@ impl Memory {
         let (row_pitch, slice_pitch) = match shape.kind {
             ImageKind::D1Array => (if slice == 0 { row } else { slice }, 0),
             _ if shape.has_slices() => (row, slice),
-            _ => (row, 0),
+            _ if slice == 0 => (row, 0),
+            _ => bail!(InvalidValue, "the slice pitch must be 0 for a 1-D or 2-D image"),
         };
         Ok(Rect { origin: [0; 3], row_pitch, slice_pitch })
     }

@@ -10,7 +10,7 @@ use crate::device::{Arg, Bytes, DeviceKernel, KernelLimits, MEMORY_ALIGN};
 use crate::program::Attachment;
 use crate::{Access, Context, Memory, Program, Result, Sampler, bail, ensure, error};
 
-/// A value for a kernel's parameter.
+/// A value for a kernel's parameter. An object is of the kernel's context.
 pub enum ArgValue<'a> {
     Bytes(&'a [u8]),
     /// `None` is a null pointer.
@@ -42,6 +42,8 @@ pub struct Kernel {
     module: Arc<Module>,
     id: FuncId,
     pub limits: KernelLimits,
+    /// Whether the application asked for the names and types of the arguments.
+    pub has_arg_info: bool,
     pub(crate) call: Mutex<Arc<Call>>,
 }
 
@@ -54,10 +56,11 @@ impl Kernel {
             bail!(InvalidKernelName, "there is no kernel \"{name}\" among the program's {names:?}");
         };
         let (code, count) = (executable.kernel(id)?, info.args.len());
-        let limits = code.limits();
+        let (limits, has_arg_info) = (code.limits(), executable.has_arg_info);
         let call =
             Call { code, args: vec![Arg::Word(0); count], referents: vec![Referent::Unset; count] };
-        Ok(Arc::new(Self { attachment, module, id, limits, call: Mutex::new(Arc::new(call)) }))
+        let call = Mutex::new(Arc::new(call));
+        Ok(Arc::new(Self { attachment, module, id, limits, has_arg_info, call }))
     }
 
     /// Another object for the same kernel, with the same arguments.
@@ -143,8 +146,6 @@ impl Kernel {
 
     fn memory_arg(&self, index: usize, kind: ArgKind, memory: &Memory) -> Result<Arg> {
         let what = || self.describe(index);
-        let ours = Arc::ptr_eq(&memory.context, self.context());
-        ensure!(ours, InvalidMemObject, "{} was given an object of another context", what());
         let (kind, qualifier, image) = match (kind, memory.image()) {
             (ArgKind::Image(kind, qualifier), Some(image)) => (kind, qualifier, image),
             (ArgKind::Pointer(_), None) => return Ok(Arg::Buffer(memory.bytes)),

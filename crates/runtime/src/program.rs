@@ -108,6 +108,7 @@ impl Program {
         let program = Self::new(context, Origin::Linker, None);
         let parsed = program.begin(options, Stage::Link, Code::InvalidLinkerOptions)?;
         let product = |(index, input): (usize, &Arc<Self>)| {
+            program.context.check_same(&input.context, "input program")?;
             let product = input.build.lock().product.clone();
             product.filter(|product| product.kind != BinaryKind::Executable).ok_or_else(|| {
                 error!(InvalidOperation, "input {index} is not a compiled object or a library")

@@ -224,11 +224,11 @@ entries!(
         let from = source.rect(rect(source_origin, source_row, source_slice)?, extent(region)?)?;
         let to = target.rect(rect(target_origin, target_row, target_slice)?, extent(region)?)?;
         let (a, b) = (from.corner(), to.corner());
-        let alike = a.row_pitch == b.row_pitch || a.slice_pitch == b.slice_pitch;
+        let alike = a.row_pitch == b.row_pitch && a.slice_pitch == b.slice_pitch;
         ensure!(
             alike || !Arc::ptr_eq(&source, &target),
             InvalidValue,
-            "a copy within one buffer cannot change both the row pitch and the slice pitch"
+            "a copy within one buffer must have the same pitches on both sides"
         );
         events.submit(queue, CL_COMMAND_COPY_BUFFER_RECT, Work::copy(from, to)?)
     }

@@ -83,7 +83,10 @@ fn create(
         context.check_same(&parent.context, "image's buffer")?;
         let usage = memory::view_usage(&parent, flags, properties)?;
         memory::contents(flags, host)?;
-        let image = Image::new(shape, format, pitches, &usage)?;
+        let image = Image::new(shape, format, pitches, &usage).map_err(|error| {
+            // The specification blames the format for the pitch of a view.
+            error.recode(Code::InvalidImageDescriptor, Code::InvalidImageFormatDescriptor)
+        })?;
         return Ok(Handle::new(parent.image_view(usage, image)?));
     }
     let (usage, contents) = (memory::usage(flags, properties)?, memory::contents(flags, host)?);
@@ -126,10 +129,19 @@ impl Handle<Memory> {
         Ok((image, pixels))
     }
 
-    /// The object as a buffer that holds these pixels without padding.
-    fn packed(self, queue: &Queue, offset: usize, pixels: &Region) -> Result<Region> {
-        let rect = Rect { origin: [offset, 0, 0], ..Rect::default() };
-        self.buffer(queue)?.rect(rect, pixels.extent())
+    /// The object as a buffer that holds these pixels of `image` without padding.
+    fn packed(
+        self,
+        queue: &Queue,
+        offset: usize,
+        image: &Memory,
+        pixels: &Region,
+    ) -> Result<Region> {
+        let buffer = self.buffer(queue)?;
+        let own = image.as_image()?.shape.kind == ImageKind::D1Buffer
+            && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
+        ensure!(!own, InvalidMemObject, "the image is a view of this same buffer");
+        buffer.rect(Rect { origin: [offset, 0, 0], ..Rect::default() }, pixels.extent())
     }
 }
 
@@ -201,6 +213,8 @@ entries!(
         host: usize,
         _: ErrorCode,
     ) -> Result<Handle<Memory>> {
+        context.get()?;
+        ensure!(depth > 1, InvalidImageSize, "clCreateImage3D needs a depth of at least 2");
         let shape = ImageShape { kind: ImageKind::D3, size: [width, height, depth] };
         create_without_descriptor(context, flags, format, shape, Pitches { row, slice }, host)
     }
@@ -310,8 +324,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (_, from) = image.pixels(&queue, origin, region)?;
-        let to = buffer.packed(&queue, offset, &from)?;
+        let (image, from) = image.pixels(&queue, origin, region)?;
+        let to = buffer.packed(&queue, offset, &image, &from)?;
         events.submit(queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, Work::copy(from, to)?)
     }
 
@@ -325,8 +339,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (_, to) = image.pixels(&queue, origin, region)?;
-        let from = buffer.packed(&queue, offset, &to)?;
+        let (image, to) = image.pixels(&queue, origin, region)?;
+        let from = buffer.packed(&queue, offset, &image, &to)?;
         events.submit(queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, Work::copy(from, to)?)
     }
 

@@ -23,17 +23,20 @@ fn arg_value<'a>(
     // SAFETY: the API requires `arg_size` bytes, and the caller is done with them in this call.
     let bytes = match unsafe { value.items(size) } {
         Some(bytes) => bytes,
-        None if matches!(kind, ArgKind::Pointer(_)) => return Ok(ArgValue::Memory(None)),
-        None => bail!(InvalidArgValue, "arg_value is NULL for {}", what()),
+        None if matches!(kind, ArgKind::Scalar | ArgKind::Bytes { .. }) => {
+            bail!(InvalidArgValue, "arg_value is NULL for {}", what())
+        }
+        // In place of a handle, it is the same as a pointer to NULL.
+        None => &[],
     };
     let address = bytes.try_into().map_or(0, usize::from_ne_bytes);
     Ok(match kind {
         ArgKind::Scalar | ArgKind::Bytes { .. } => ArgValue::Bytes(bytes),
         ArgKind::Pointer(_) if address == 0 => ArgValue::Memory(None),
         ArgKind::Pointer(_) | ArgKind::Image(..) => {
-            ArgValue::Memory(Some(Handle::at(address).get()?))
+            ArgValue::Memory(Some(Handle::at(address).get_in(kernel.context())?))
         }
-        ArgKind::Sampler => ArgValue::Sampler(Handle::at(address).get()?),
+        ArgKind::Sampler => ArgValue::Sampler(Handle::at(address).get_in(kernel.context())?),
     })
 }
 
@@ -134,6 +137,11 @@ entries!(
     ) -> Result<()> {
         let kernel = kernel.get()?;
         let arg = kernel.parameter(index as usize)?;
+        ensure!(
+            kernel.has_arg_info,
+            KernelArgInfoNotAvailable,
+            "build the program with -cl-kernel-arg-info"
+        );
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.uint(address_qualifier(arg.kind)),
             CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.uint(access_qualifier(arg.kind)),

@@ -151,7 +151,7 @@ fn a_view_of_a_buffer_has_its_bytes_at_the_given_pitch() {
     };
     assert_eq!(read(&s, view(2, 12).unwrap(), [0; 3], [2, 2, 1]), Ok(vec![1, 2, 3, 4]));
     assert_eq!(view(3, 12), Err(CL_INVALID_IMAGE_DESCRIPTOR));
-    assert_eq!(view(2, 10), Err(CL_INVALID_IMAGE_DESCRIPTOR));
+    assert_eq!(view(2, 10), Err(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR));
     let desc = cl_image_desc { buffer, ..describe(CL_MEM_OBJECT_IMAGE1D_BUFFER, [6, 1, 1]) };
     let line = image(&s, 0, RGBA8, &desc, &[]).unwrap();
     assert_eq!(read(&s, line, [3, 0, 0], [2, 1, 1]), Ok(vec![3, 4]));
@@ -198,6 +198,8 @@ fn a_kernel_samples_an_image_whose_pitch_was_padded() {
     assert_eq!(try_arg(k, 2, input), CL_INVALID_ARG_VALUE);
     assert_eq!(try_arg(k, 0, s.buffer(&[0])), CL_INVALID_MEM_OBJECT);
     assert_eq!(try_arg(k, 1, input), CL_INVALID_SAMPLER);
+    assert_eq!(cl!(clSetKernelArg(k, 0, 8, null())), CL_INVALID_MEM_OBJECT);
+    assert_eq!(cl!(clSetKernelArg(k, 1, 8, null())), CL_INVALID_SAMPLER);
     arg(k, 0, input);
     arg(k, 2, output);
     for (mode, want) in [(CL_ADDRESS_CLAMP, [2, 0, 4, 0]), (CL_ADDRESS_CLAMP_TO_EDGE, [2, 2, 4, 4])]

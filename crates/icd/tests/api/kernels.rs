@@ -35,10 +35,6 @@ fn every_kind_of_argument_arrives_and_a_clone_keeps_them() {
         assert_eq!(s.read::<i64>(out), [want + (1 << 40)]);
     }
     assert_eq!(info!(u64, clGetKernelWorkGroupInfo(k, s.device, CL_KERNEL_LOCAL_MEM_SIZE)), 64);
-    assert_eq!(text!(clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_TYPE_NAME)), "long*");
-    assert_eq!(info!(u64, clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_TYPE_QUALIFIER)), 2);
-    let space = info!(u32, clGetKernelArgInfo(k, 2, CL_KERNEL_ARG_ADDRESS_QUALIFIER));
-    assert_eq!(space, CL_KERNEL_ARG_ADDRESS_LOCAL);
 
     ok!(clSetKernelArg(k, 2, usize::MAX, null()));
     assert_eq!(cl!(clEnqueueTask(s.queue, k, 0, null(), null_mut())), CL_OUT_OF_RESOURCES);
@@ -55,6 +51,7 @@ fn bad_arguments_are_named() {
     assert_eq!(try_arg(k, 3, 0_i32), CL_INVALID_ARG_SIZE);
     s.said("argument 3 of k (char small) takes 1 bytes, not 4");
     assert_eq!(try_arg(k, 0, 0x1234_usize), CL_INVALID_MEM_OBJECT);
+    assert_eq!(try_arg(k, 0, Setup::new().buffer(&[0])), CL_INVALID_CONTEXT);
     assert_eq!(try_arg(k, 2, 4_usize), CL_INVALID_ARG_VALUE);
     assert_eq!(cl!(clSetKernelArg(k, 2, 0, null())), CL_INVALID_ARG_SIZE);
     assert_eq!(cl!(clSetKernelArg(k, 4, 16, null())), CL_INVALID_ARG_VALUE);
@@ -125,4 +122,19 @@ fn a_native_kernel_gets_a_copy_of_its_arguments_with_buffers_as_pointers() {
     args.0 = 0;
     ok!(clSetUserEventStatus(gate, CL_COMPLETE));
     assert_eq!((s.read::<u32>(buffer)[0], args.0, args.1), (42, 0, buffer.cast()));
+}
+
+#[test]
+fn argument_information_is_there_if_it_was_asked_for() {
+    let s = Setup::new();
+    let plain = s.kernel(MIXED);
+    let code = cl!(clGetKernelArgInfo(plain, 0, CL_KERNEL_ARG_NAME, 0, null_mut(), null_mut()));
+    assert_eq!(code, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+    let program = s.source(MIXED);
+    assert_eq!(build(program, c"-cl-kernel-arg-info"), CL_SUCCESS);
+    let k = make!(clCreateKernel(program, c"k".as_ptr())).unwrap();
+    assert_eq!(text!(clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_TYPE_NAME)), "long*");
+    assert_eq!(info!(u64, clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_TYPE_QUALIFIER)), 2);
+    let space = info!(u32, clGetKernelArgInfo(k, 2, CL_KERNEL_ARG_ADDRESS_QUALIFIER));
+    assert_eq!(space, CL_KERNEL_ARG_ADDRESS_LOCAL);
 }
