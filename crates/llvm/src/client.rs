@@ -82,7 +82,7 @@ impl Helper {
                 Err(Error::Failed(if timed_out(&error) {
                     format!("LLVM took more than {:?}", self.hello.limits.job)
                 } else {
-                    "the LLVM helper crashed or was killed".into()
+                    "the LLVM helper crashed, ran out of memory or was killed".into()
                 }))
             }
         }

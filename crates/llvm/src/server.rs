@@ -5,6 +5,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::FromRawFd;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use crate::compiler::Compiler;
 use crate::wire::{self, Hello, Reply};
@@ -12,6 +13,7 @@ use crate::{Choice, Job, find};
 
 /// LLVM recurses over long chains of instructions.
 const STACK_BYTES: usize = 256 << 20;
+const FIRST_JOB_WAIT: Duration = Duration::from_secs(10);
 
 /// Answers a [`crate::Helper`] on standard input until it goes away or has no more work.
 ///
@@ -65,6 +67,8 @@ fn answer() -> io::Result<()> {
         Err(advice) => return reply(Err(advice)),
     };
     reply(Ok(compiler.info.encode()))?;
+    // The client takes a death before the first job for a crash, so it is given ample time.
+    socket.set_read_timeout(Some(hello.limits.idle.max(FIRST_JOB_WAIT)))?;
     loop {
         let fields = wire::receive(&socket)?;
         // The client keeps the time too, but it may be stopped, or gone while a fork of it holds

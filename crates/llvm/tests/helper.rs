@@ -34,6 +34,7 @@ fn main() -> ExitCode {
     let tests = tests![
         objects_load_and_run,
         bad_jobs_fail_alone,
+        a_job_beyond_the_memory_limit_fails_alone,
         what_is_missing_is_named,
         a_killed_or_idle_helper_is_replaced,
         slow_jobs_time_out_or_are_abandoned,
@@ -118,6 +119,13 @@ fn bad_jobs_fail_alone() {
         assert!(matches!(&result, Err(Error::Failed(text)) if text.contains(cause)), "{result:?}");
         assert!(helper.compile(&JOB).is_ok());
     }
+}
+
+fn a_job_beyond_the_memory_limit_fails_alone() {
+    let helper = helper_with(Limits { memory_bytes: 100 << 20, ..Limits::default() });
+    let huge = Job { ir: "@huge = constant [400000000 x i8] zeroinitializer", ..JOB };
+    assert!(matches!(helper.compile(&huge), Err(Error::Failed(_))));
+    assert!(helper.compile(&JOB).is_ok());
 }
 
 fn what_is_missing_is_named() {

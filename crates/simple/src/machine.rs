@@ -21,7 +21,8 @@ pub const CALL_CONV: CallConv = CallConv::SystemV;
 const FUNCTION_ALIGN: usize = 32;
 
 const SETTINGS: &[(&str, &str)] = &[
-    // The IR's own passes have done what is worth its time.
+    // After the IR's own passes, `speed` takes a third longer and gains a hundredth. The
+    // single-pass register allocator would save a third, but its code takes twice as long.
     ("opt_level", "none"),
     ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
     ("enable_multi_ret_implicit_sret", "true"),
