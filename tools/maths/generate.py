@@ -24,8 +24,8 @@ from recipes import FITS, SPLITS, TABLES
 LIBRARY = Path(__file__).resolve().parents[2] / "crates/builtins/library/maths"
 BLOCK = re.compile(r"^( *)//< ([^\n]*)\n.*?^ *//>[^\n]*$", re.MULTILINE | re.DOTALL)
 REQUEST = re.compile(r"(?P<names>[\w, ]+) = (?P<recipe>\w+)_(?P<type>f32|f64)(\((?P<x>\w+)\))?")
-# A polynomial with this many terms runs as two chains: one more product, about half the latency.
-TWO_CHAINS_FROM = 9
+# A polynomial with this many terms goes in pairs: one more product, about half the latency.
+PAIRWISE_FROM = 6
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,23 @@ def chain(name: str, x: str, coefficients: list[mpf], ty: Type) -> list[str]:
     return [first, *(f"{name} = fma({name}, {x}, {c});" for c in rest)]
 
 
-def polynomial(name: str, x: str, coefficients: list[mpf], ty: Type) -> list[str]:
-    if len(coefficients) < TWO_CHAINS_FROM:
+def pairwise(name: str, x: str, coefficients: list[mpf], ty: Type) -> list[str]:
+    """A chain in the square of `x`, whose coefficients are pairs that need not wait for it."""
+    literals = [ty.literal(c) for c in coefficients]
+    pairs = (literals[i : i + 2] for i in range(0, len(literals), 2))
+    *rest, top = (f"fma({p[1]}, {x}, {p[0]})" if len(p) == 2 else p[0] for p in pairs)
+    steps = (f"{name} = fma({name}, {x} * {x}, {pair});" for pair in reversed(rest))
+    return [f"{ty.name} {name} = {top};", *steps]
+
+
+def polynomial(name: str, x: str, coefficients: list[mpf], ty: Type, tail: bool) -> list[str]:
+    if len(coefficients) < PAIRWISE_FROM:
         return chain(name, x, coefficients, ty)
+    if tail:
+        return pairwise(name, x, coefficients, ty)
     # The constant term comes last, so that only one rounding is of the result's size.
-    return [
-        f"{ty.name} {x}{x} = {x} * {x};",
-        *chain(name, x + x, coefficients[1::2], ty),
-        *chain(f"{name}_even", x + x, coefficients[2::2], ty),
-        f"{name} = fma(fma({name}_even, {x}, {name}), {x}, {ty.literal(coefficients[0])});",
-    ]
+    last = f"{name} = fma({name}, {x}, {ty.literal(coefficients[0])});"
+    return [*pairwise(name, x, coefficients[1:], ty), last]
 
 
 def split(names: list[str], recipe: str, ty: Type) -> list[str]:
@@ -92,7 +99,7 @@ def expand(request: str) -> list[str]:
         return [*split(names, parsed["recipe"], ty), "//>"]
     ratio, error = approximate(parsed["recipe"], ty)
     if len(names) == 1:
-        lines = polynomial(names[0], x, ratio.numerator, ty)
+        lines = polynomial(names[0], x, ratio.numerator, ty, FITS[parsed["recipe"]].tail)
     else:
         lines = chain(names[0], x, ratio.numerator, ty) + chain(names[1], x, ratio.denominator, ty)
     return [*lines, f"//> error {error:.2g} * 2^-{ty.bits}"]

@@ -21,7 +21,10 @@ class Fit:
     # The number of coefficients for float and for double; 0 where the type has no use for it.
     terms: tuple[int, int]
     divisor_terms: tuple[int, int] = (1, 1)
+    # How strongly the samples crowd towards `low`.
     crowd: int = 1
+    # Whether this is a small part of the result, so that its own roundings count for little.
+    tail: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ def linear(f: Function, low: mpf, high: mpf, terms: tuple[int, int], at_zero: in
 
 def quadratic(f: Function, low: mpf, high: mpf, terms: tuple[int, int], at_zero: int = 0) -> Fit:
     """f(x) = at_zero + x + x^2 P(x)"""
-    return Fit(lambda x: (f(x) - at_zero - x) / x**2, lambda x: x**2 / f(x), low, high, terms)
+    return Fit(
+        lambda x: (f(x) - at_zero - x) / x**2, lambda x: x**2 / f(x), low, high, terms, tail=True
+    )
 
 
 def odd(f: Function, high: mpf, terms: tuple[int, int]) -> Fit:
@@ -55,7 +60,9 @@ def even(f: Function, high: mpf, terms: tuple[int, int]) -> Fit:
 
 
 def in_square(f: Function, weight: Function, high: mpf, terms: tuple[int, int]) -> Fit:
-    return Fit(lambda z: f(mp.sqrt(z)), lambda z: weight(mp.sqrt(z)), mpf(0), high**2, terms)
+    return Fit(
+        lambda z: f(mp.sqrt(z)), lambda z: weight(mp.sqrt(z)), mpf(0), high**2, terms, tail=True
+    )
 
 
 def relative(f: Function, high: float, terms: tuple[int, int], divisor: tuple[int, int]) -> Fit:
@@ -107,6 +114,13 @@ FITS = {
     ),
     "sin": odd(mp.sin, TRIG_RANGE, (3, 6)),
     "cos": even(mp.cos, TRIG_RANGE, (3, 6)),
+    # sin(pi x) = x (2 + (1/4 - x^2) P(x^2)), which is exactly one at a half and never more.
+    "sinpi": in_square(
+        lambda x: (mp.sinpi(x) / x - 2) / (0.25 - x**2),
+        lambda x: x * (0.25 - x**2) / mp.sinpi(x),
+        HALF,
+        (4, 8),
+    ),
     # sin(2 pi x) = x P(x^2) and cos(2 pi x) = 1 + x^2 P(x^2), to an absolute error.
     "sin_turn": in_square(lambda x: mp.sinpi(2 * x) / x, lambda x: x, HALF, (6, 0)),
     "cos_turn": in_square(lambda x: (mp.cospi(2 * x) - 1) / x**2, lambda x: x**2, HALF, (6, 0)),

@@ -39,15 +39,11 @@ double __weft_exp_f64(double x) {
     //>
     double r = fma(n, -lo, fma(n, -hi, x));
     //< p = exp_tail_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.ad7fbbb2aff0ep-26, rr, 0x1.71df25303a10fp-19);
-    p = fma(p, rr, 0x1.a01a012a6076p-13);
-    p = fma(p, rr, 0x1.1111111127bdep-7);
-    p = fma(p, rr, 0x1.55555555554fap-3);
-    double p_even = fma(0x1.28ad7c2c09b08p-22, rr, 0x1.a0199a02bb4a8p-16);
-    p_even = fma(p_even, rr, 0x1.6c16c1842d713p-10);
-    p_even = fma(p_even, rr, 0x1.555555555086ep-5);
-    p = fma(fma(p_even, r, p), r, 0x1.000000000000ap-1);
+    double p = fma(0x1.ad7fbbb2aff0ep-26, r, 0x1.28ad7c2c09b08p-22);
+    p = fma(p, r * r, fma(0x1.71df25303a10fp-19, r, 0x1.a0199a02bb4a8p-16));
+    p = fma(p, r * r, fma(0x1.a01a012a6076p-13, r, 0x1.6c16c1842d713p-10));
+    p = fma(p, r * r, fma(0x1.1111111127bdep-7, r, 0x1.555555555086ep-5));
+    p = fma(p, r * r, fma(0x1.55555555554fap-3, r, 0x1.000000000000ap-1));
     //> error 0.095 * 2^-53
     return SCALE_F64(fma(fma(p, r, 1.0), r, 1.0), t, s);
 }
@@ -72,16 +68,12 @@ double __weft_exp2_f64(double x) {
     CLAMP(x, -1076.0, 1024.0);
     double t = x + ROUND_F64, r = x - (t - ROUND_F64);
     //< p = exp2_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.e61b61394abacp-28, rr, 0x1.62bfc792a5d78p-20);
-    p = fma(p, rr, 0x1.4309130edd2e9p-13);
-    p = fma(p, rr, 0x1.3b2ab6fba0104p-7);
-    p = fma(p, rr, 0x1.ebfbdff82c5a4p-3);
-    double p_even = fma(0x1.e799e4cee6246p-32, rr, 0x1.b5267e63d95c5p-24);
-    p_even = fma(p_even, rr, 0x1.ffcbfba8958c5p-17);
-    p_even = fma(p_even, rr, 0x1.5d87fe78cdab6p-10);
-    p_even = fma(p_even, rr, 0x1.c6b08d7049fe6p-5);
-    p = fma(fma(p_even, r, p), r, 0x1.62e42fefa39efp-1);
+    double p = fma(0x1.e799e4cee6246p-32, r, 0x1.e61b61394abacp-28);
+    p = fma(p, r * r, fma(0x1.b5267e63d95c5p-24, r, 0x1.62bfc792a5d78p-20));
+    p = fma(p, r * r, fma(0x1.ffcbfba8958c5p-17, r, 0x1.4309130edd2e9p-13));
+    p = fma(p, r * r, fma(0x1.5d87fe78cdab6p-10, r, 0x1.3b2ab6fba0104p-7));
+    p = fma(p, r * r, fma(0x1.c6b08d7049fe6p-5, r, 0x1.ebfbdff82c5a4p-3));
+    p = fma(p, r, 0x1.62e42fefa39efp-1);
     //> error 0.25 * 2^-53
     return SCALE_F64(fma(p, r, 1.0), t, s);
 }
@@ -99,10 +91,9 @@ float __weft_exp10_f32(float x) {
     //>
     float r = fma(n, -lo, fma(n, -hi, x));
     //< p = exp10_f32(r)
-    float p = fma(0x1.a68874p-3f, r, 0x1.158472p-1f);
-    p = fma(p, r, 0x1.2bd9dcp0f);
-    p = fma(p, r, 0x1.046f68p1f);
-    p = fma(p, r, 0x1.53524ap1f);
+    float p = 0x1.a68874p-3f;
+    p = fma(p, r * r, fma(0x1.158472p-1f, r, 0x1.2bd9dcp0f));
+    p = fma(p, r * r, fma(0x1.046f68p1f, r, 0x1.53524ap1f));
     p = fma(p, r, 0x1.26bb1cp1f);
     //> error 0.19 * 2^-24
     return SCALE_F32(fma(p, r, 1.0f), t, s);
@@ -121,16 +112,12 @@ double __weft_exp10_f64(double x) {
     //>
     double r = fma(n, -lo, fma(n, -hi, x));
     //< p = exp10_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.2f748af6fd9cep-10, rr, 0x1.41165e418ef02p-6);
-    p = fma(p, rr, 0x1.a7ed70a1f87a4p-3);
-    p = fma(p, rr, 0x1.2bd7609fd4ef7p0);
-    p = fma(p, rr, 0x1.53524c73cea77p1);
-    double p_even = fma(0x1.f9939639b3bf8p-13, rr, 0x1.4898b5f88c892p-8);
-    p_even = fma(p_even, rr, 0x1.16e4df6333a5ep-4);
-    p_even = fma(p_even, rr, 0x1.1429ffd1f3e0ep-1);
-    p_even = fma(p_even, rr, 0x1.0470591de2c28p1);
-    p = fma(fma(p_even, r, p), r, 0x1.26bb1bbb55516p1);
+    double p = fma(0x1.f9939639b3bf8p-13, r, 0x1.2f748af6fd9cep-10);
+    p = fma(p, r * r, fma(0x1.4898b5f88c892p-8, r, 0x1.41165e418ef02p-6));
+    p = fma(p, r * r, fma(0x1.16e4df6333a5ep-4, r, 0x1.a7ed70a1f87a4p-3));
+    p = fma(p, r * r, fma(0x1.1429ffd1f3e0ep-1, r, 0x1.2bd7609fd4ef7p0));
+    p = fma(p, r * r, fma(0x1.0470591de2c28p1, r, 0x1.53524c73cea77p1));
+    p = fma(p, r, 0x1.26bb1bbb55516p1);
     //> error 0.41 * 2^-53
     return SCALE_F64(fma(p, r, 1.0), t, s);
 }
@@ -166,15 +153,11 @@ double __weft_expm1_f64(double x) {
     //>
     double r = fma(n, -lo, fma(n, -hi, x));
     //< p = expm1_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.ae6bda1b334e2p-26, rr, 0x1.71de87ef9627bp-19);
-    p = fma(p, rr, 0x1.a01a01751b845p-13);
-    p = fma(p, rr, 0x1.1111111118fa2p-7);
-    p = fma(p, rr, 0x1.5555555555539p-3);
-    double p_even = fma(0x1.28a1e903abe5ep-22, rr, 0x1.a019a7669f7ap-16);
-    p_even = fma(p_even, rr, 0x1.6c16c17ede65ap-10);
-    p_even = fma(p_even, rr, 0x1.55555555522adp-5);
-    p = fma(fma(p_even, r, p), r, 0x1.0000000000005p-1);
+    double p = fma(0x1.ae6bda1b334e2p-26, r, 0x1.28a1e903abe5ep-22);
+    p = fma(p, r * r, fma(0x1.71de87ef9627bp-19, r, 0x1.a019a7669f7ap-16));
+    p = fma(p, r * r, fma(0x1.a01a01751b845p-13, r, 0x1.6c16c17ede65ap-10));
+    p = fma(p, r * r, fma(0x1.1111111118fa2p-7, r, 0x1.55555555522adp-5));
+    p = fma(p, r * r, fma(0x1.5555555555539p-3, r, 0x1.0000000000005p-1));
     //> error 0.3 * 2^-53
     p = fma(p, r * r, r);
     double h = as_double(as_ulong(t) << 52), result = 2.0 * fma(h, p, h - 0.5);

@@ -12,12 +12,10 @@ float __weft_gamma_steps_f32(float x, float *rest) {
     for (float k = n < 1.0f ? n : 1.0f; k < (n < 1.0f ? 1.0f : n); k += 1.0f)
         product *= x - (n - k);
     //< p = reciprocal_gamma_f32(r)
-    float p = fma(-0x1.15c97ap-10f, r, 0x1.d1076ep-8f);
-    p = fma(p, r, -0x1.3c4522p-7f);
-    p = fma(p, r, -0x1.597f6ap-5f);
-    p = fma(p, r, 0x1.5513f4p-3f);
-    p = fma(p, r, -0x1.581912p-5f);
-    p = fma(p, r, -0x1.4fcf44p-1f);
+    float p = -0x1.15c97ap-10f;
+    p = fma(p, r * r, fma(0x1.d1076ep-8f, r, -0x1.3c4522p-7f));
+    p = fma(p, r * r, fma(-0x1.597f6ap-5f, r, 0x1.5513f4p-3f));
+    p = fma(p, r * r, fma(-0x1.581912p-5f, r, -0x1.4fcf44p-1f));
     p = fma(p, r, 0x1.2788dp-1f);
     //> error 0.32 * 2^-24
     *rest = p * r;
@@ -30,20 +28,14 @@ double __weft_gamma_steps_f64(double x, double *rest) {
     for (double k = n < 1.0 ? n : 1.0; k < (n < 1.0 ? 1.0 : n); k += 1.0)
         product *= x - (n - k);
     //< p = reciprocal_gamma_f64(r)
-    double rr = r * r;
-    double p = fma(-0x1.aecbb836455d2p-23, rr, -0x1.5038e7c7783cp-20);
-    p = fma(p, rr, 0x1.0c8ab3367cacfp-13);
-    p = fma(p, rr, -0x1.317113a50dc3fp-10);
-    p = fma(p, rr, -0x1.3b4af282dcfc1p-7);
-    p = fma(p, rr, 0x1.5512320b43364p-3);
-    p = fma(p, rr, -0x1.4fcf4026afa26p-1);
-    double p_even = fma(0x1.2b83b520c6238p-28, rr, 0x1.306b1e2cfd965p-20);
-    p_even = fma(p_even, rr, -0x1.51cfd8391c2cdp-16);
-    p_even = fma(p_even, rr, -0x1.c364f78ce04cfp-13);
-    p_even = fma(p_even, rr, 0x1.d919c522e4cb9p-8);
-    p_even = fma(p_even, rr, -0x1.59af103c2c43ep-5);
-    p_even = fma(p_even, rr, -0x1.5815e8fa272e1p-5);
-    p = fma(fma(p_even, r, p), r, 0x1.2788cfc6fb619p-1);
+    double p = fma(0x1.2b83b520c6238p-28, r, -0x1.aecbb836455d2p-23);
+    p = fma(p, r * r, fma(0x1.306b1e2cfd965p-20, r, -0x1.5038e7c7783cp-20));
+    p = fma(p, r * r, fma(-0x1.51cfd8391c2cdp-16, r, 0x1.0c8ab3367cacfp-13));
+    p = fma(p, r * r, fma(-0x1.c364f78ce04cfp-13, r, -0x1.317113a50dc3fp-10));
+    p = fma(p, r * r, fma(0x1.d919c522e4cb9p-8, r, -0x1.3b4af282dcfc1p-7));
+    p = fma(p, r * r, fma(-0x1.59af103c2c43ep-5, r, 0x1.5512320b43364p-3));
+    p = fma(p, r * r, fma(-0x1.5815e8fa272e1p-5, r, -0x1.4fcf4026afa26p-1));
+    p = fma(p, r, 0x1.2788cfc6fb619p-1);
     //> error 0.18 * 2^-53
     *rest = p * r;
     return product;
@@ -66,11 +58,9 @@ float __weft_stirling_f32(float a) {
 double __weft_stirling_f64(double a) {
     double t = 1.0 / a, z = t * t;
     //< p = stirling_f64(z)
-    double p = fma(-0x1.ac3e68df3ec8fp-10, z, 0x1.b68cc0caf1c2cp-11);
-    p = fma(p, z, -0x1.380d070be8dep-11);
-    p = fma(p, z, 0x1.a019fa3470c6cp-11);
-    p = fma(p, z, -0x1.6c16c16b2d26ep-9);
-    p = fma(p, z, 0x1.5555555555545p-4);
+    double p = fma(-0x1.ac3e8d2e5f29ap-10, z, 0x1.b68cc2e269514p-11);
+    p = fma(p, z * z, fma(-0x1.380d0710dd6cep-11, z, 0x1.a019fa347483dp-11));
+    p = fma(p, z * z, fma(-0x1.6c16c16b2d26ep-9, z, 0x1.5555555555545p-4));
     //> error 0.02 * 2^-53
     //< limit = log_sqrt_2pi_f64
     const double limit = 0x1.d67f1c864beb5p-1;

@@ -36,13 +36,13 @@ static double hyperbolic_f64(double x, bool sine) {
     //>
     double r = fma(n, -lo, fma(n, -hi, a)), z = r * r;
     //< s = sinh_f64(z)
-    double s = fma(0x1.af6021615a896p-26, z, 0x1.71ddf79bc74bp-19);
+    double s = fma(0x1.af6020f2ab0b6p-26, z, 0x1.71ddf79bded04p-19);
     s = fma(s, z, 0x1.a01a01b025bb4p-13);
     s = fma(s, z, 0x1.111111110f623p-7);
     s = fma(s, z, 0x1.5555555555559p-3);
     //> error 0.0024 * 2^-53
     //< c = cosh_f64(z)
-    double c = fma(0x1.28af7d7bba918p-22, z, 0x1.a01997888b53ep-16);
+    double c = fma(0x1.28af7fb101c15p-22, z, 0x1.a019978790324p-16);
     c = fma(c, z, 0x1.6c16c18540a54p-10);
     c = fma(c, z, 0x1.555555555025bp-5);
     c = fma(c, z, 0x1.000000000000bp-1);
@@ -79,15 +79,11 @@ double __weft_tanh_f64(double x) {
     a = a > 40.0 ? 40.0 : a;
     double t = fma(a, M_LOG2E, rounder), r = fma(t - rounder, -M_LN2, a);
     //< p = expm1_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.ae6bda1b334e2p-26, rr, 0x1.71de87ef9627bp-19);
-    p = fma(p, rr, 0x1.a01a01751b845p-13);
-    p = fma(p, rr, 0x1.1111111118fa2p-7);
-    p = fma(p, rr, 0x1.5555555555539p-3);
-    double p_even = fma(0x1.28a1e903abe5ep-22, rr, 0x1.a019a7669f7ap-16);
-    p_even = fma(p_even, rr, 0x1.6c16c17ede65ap-10);
-    p_even = fma(p_even, rr, 0x1.55555555522adp-5);
-    p = fma(fma(p_even, r, p), r, 0x1.0000000000005p-1);
+    double p = fma(0x1.ae6bda1b334e2p-26, r, 0x1.28a1e903abe5ep-22);
+    p = fma(p, r * r, fma(0x1.71de87ef9627bp-19, r, 0x1.a019a7669f7ap-16));
+    p = fma(p, r * r, fma(0x1.a01a01751b845p-13, r, 0x1.6c16c17ede65ap-10));
+    p = fma(p, r * r, fma(0x1.1111111118fa2p-7, r, 0x1.55555555522adp-5));
+    p = fma(p, r * r, fma(0x1.5555555555539p-3, r, 0x1.0000000000005p-1));
     //> error 0.3 * 2^-53
     double s = as_double(as_ulong(t) << 52), m = fma(s, fma(p, r * r, r), s - 1.0);
     return copysign(m / (m + 2.0), x);

@@ -30,17 +30,12 @@ float __weft_acospi_f32(float x) { return arccosine_f32(x, M_1_PI_F, 0.5f); }
 static double folded_asin_f64(double a) {
     double z = a > 0.5 ? fma(a, -0.5, 0.5) : a * a, root = sqrt(z), s = a > 0.5 ? root : a;
     //< p = asin_f64(z)
-    double zz = z * z;
-    double p = fma(0x1.05686948e5c8cp-5, zz, 0x1.3fe9ef62fb8bfp-6);
-    p = fma(p, zz, 0x1.8ec0d8b4268dap-7);
-    p = fma(p, zz, 0x1.1c6bdc8014c05p-6);
-    p = fma(p, zz, 0x1.f1c72c345e579p-6);
-    p = fma(p, zz, 0x1.333333336e648p-4);
-    double p_even = fma(-0x1.09c382cb3d71p-6, zz, 0x1.abe056f943e71p-8);
-    p_even = fma(p_even, zz, 0x1.c6fe1d681bf4ap-7);
-    p_even = fma(p_even, zz, 0x1.6e89f4a1fafebp-6);
-    p_even = fma(p_even, zz, 0x1.6db6db428a965p-5);
-    p = fma(fma(p_even, z, p), z, 0x1.5555555555391p-3);
+    double p = fma(0x1.05686948e5c8cp-5, z, -0x1.09c382cb3d71p-6);
+    p = fma(p, z * z, fma(0x1.3fe9ef62fb8bfp-6, z, 0x1.abe056f943e71p-8));
+    p = fma(p, z * z, fma(0x1.8ec0d8b4268dap-7, z, 0x1.c6fe1d681bf4ap-7));
+    p = fma(p, z * z, fma(0x1.1c6bdc8014c05p-6, z, 0x1.6e89f4a1fafebp-6));
+    p = fma(p, z * z, fma(0x1.f1c72c345e579p-6, z, 0x1.6db6db428a965p-5));
+    p = fma(p, z * z, fma(0x1.333333336e648p-4, z, 0x1.5555555555391p-3));
     //> error 0.13 * 2^-53
     return fma(s * z, p, s);
 }
@@ -63,12 +58,9 @@ static float folded_atan_f32(float t, bool steep, float unit, float right) {
     float z = t * t;
     //< p = atan_f32(z)
     float p = fma(0x1.7e9748p-9f, z, -0x1.0c11acp-6f);
-    p = fma(p, z, 0x1.61eaf2p-5f);
-    p = fma(p, z, -0x1.354fcep-4f);
-    p = fma(p, z, 0x1.b4de7p-4f);
-    p = fma(p, z, -0x1.230a92p-3f);
-    p = fma(p, z, 0x1.9978ecp-3f);
-    p = fma(p, z, -0x1.5554dcp-2f);
+    p = fma(p, z * z, fma(0x1.61eaf2p-5f, z, -0x1.354fcep-4f));
+    p = fma(p, z * z, fma(0x1.b4de7p-4f, z, -0x1.230a92p-3f));
+    p = fma(p, z * z, fma(0x1.9978ecp-3f, z, -0x1.5554dcp-2f));
     //> error 0.33 * 2^-24
     float angle = fma(t * z, p, t) * unit;
     return steep ? right - angle : angle;
@@ -93,24 +85,16 @@ float __weft_atan2pi_f32(float y, float x) { return direction_f32(y, x, M_1_PI_F
 static double folded_atan_f64(double t, bool steep, double unit, double right) {
     double z = t * t;
     //< p = atan_f64(z)
-    double zz = z * z;
-    double p = fma(0x1.d363e1cc5eb23p-13, zz, 0x1.f930681440c07p-9);
-    p = fma(p, zz, 0x1.161b11c88b248p-6);
-    p = fma(p, zz, 0x1.170fdeb523523p-5);
-    p = fma(p, zz, 0x1.7ee28566833adp-5);
-    p = fma(p, zz, 0x1.e177f8ac08ebp-5);
-    p = fma(p, zz, 0x1.3b12b284ab00ap-4);
-    p = fma(p, zz, 0x1.c71c709d7be74p-4);
-    p = fma(p, zz, 0x1.999999998400bp-3);
-    double p_even = fma(-0x1.539a6d06e622dp-16, zz, -0x1.30fbd09a0247p-10);
-    p_even = fma(p_even, zz, -0x1.2cdca3deb7deep-7);
-    p_even = fma(p_even, zz, -0x1.a71638b33ae06p-6);
-    p_even = fma(p_even, zz, -0x1.4f41c8ff4540fp-5);
-    p_even = fma(p_even, zz, -0x1.ad32408e57d42p-5);
-    p_even = fma(p_even, zz, -0x1.11089a25f9783p-4);
-    p_even = fma(p_even, zz, -0x1.745d022761e1p-4);
-    p_even = fma(p_even, zz, -0x1.2492491f9efaep-3);
-    p = fma(fma(p_even, z, p), z, -0x1.555555555544bp-2);
+    double p = -0x1.539a6d06e622dp-16;
+    p = fma(p, z * z, fma(0x1.d363e1cc5eb23p-13, z, -0x1.30fbd09a0247p-10));
+    p = fma(p, z * z, fma(0x1.f930681440c07p-9, z, -0x1.2cdca3deb7deep-7));
+    p = fma(p, z * z, fma(0x1.161b11c88b248p-6, z, -0x1.a71638b33ae06p-6));
+    p = fma(p, z * z, fma(0x1.170fdeb523523p-5, z, -0x1.4f41c8ff4540fp-5));
+    p = fma(p, z * z, fma(0x1.7ee28566833adp-5, z, -0x1.ad32408e57d42p-5));
+    p = fma(p, z * z, fma(0x1.e177f8ac08ebp-5, z, -0x1.11089a25f9783p-4));
+    p = fma(p, z * z, fma(0x1.3b12b284ab00ap-4, z, -0x1.745d022761e1p-4));
+    p = fma(p, z * z, fma(0x1.c71c709d7be74p-4, z, -0x1.2492491f9efaep-3));
+    p = fma(p, z * z, fma(0x1.999999998400bp-3, z, -0x1.555555555544bp-2));
     //> error 0.33 * 2^-53
     double angle = fma(t * z, p, t) * unit;
     return steep ? right - angle : angle;

@@ -25,12 +25,9 @@ static float __weft_log_f32_core(float x, float bias) {
     float f = as_float((bits & 0x7fffff) + as_uint(M_SQRT1_2_F)) - 1.0f;
     //< p = log_f32(f)
     float p = fma(0x1.65dc9cp-4f, f, -0x1.250e3cp-3f);
-    p = fma(p, f, 0x1.318526p-3f);
-    p = fma(p, f, -0x1.535ba6p-3f);
-    p = fma(p, f, 0x1.98d2ap-3f);
-    p = fma(p, f, -0x1.0004a4p-2f);
-    p = fma(p, f, 0x1.5556f4p-2f);
-    p = fma(p, f, -0x1.fffffap-2f);
+    p = fma(p, f * f, fma(0x1.318526p-3f, f, -0x1.535ba6p-3f));
+    p = fma(p, f * f, fma(0x1.98d2ap-3f, f, -0x1.0004a4p-2f));
+    p = fma(p, f * f, fma(0x1.5556f4p-2f, f, -0x1.fffffap-2f));
     //> error 0.53 * 2^-24
     return fma(e, M_LN2_F, fma(p, f * f, f));
 }
@@ -42,14 +39,11 @@ static float __weft_log2_f32_core(float x, float bias) {
     float e = (float)(as_int(bits) >> 23) - bias;
     float f = as_float((bits & 0x7fffff) + as_uint(M_SQRT1_2_F)) - 1.0f;
     //< p = log2_f32(f)
-    float ff = f * f;
-    float p = fma(-0x1.a887bep-3f, ff, -0x1.e95a28p-3f);
-    p = fma(p, ff, -0x1.715c58p-2f);
-    p = fma(p, ff, -0x1.71547p-1f);
-    float p_even = fma(0x1.01c728p-3f, ff, 0x1.b9c792p-3f);
-    p_even = fma(p_even, ff, 0x1.26d384p-2f);
-    p_even = fma(p_even, ff, 0x1.ec73d8p-2f);
-    p = fma(fma(p_even, f, p), f, 0x1.715476p0f);
+    float p = fma(0x1.01c728p-3f, f, -0x1.a887bep-3f);
+    p = fma(p, f * f, fma(0x1.b9c792p-3f, f, -0x1.e95a28p-3f));
+    p = fma(p, f * f, fma(0x1.26d384p-2f, f, -0x1.715c58p-2f));
+    p = fma(p, f * f, fma(0x1.ec73d8p-2f, f, -0x1.71547p-1f));
+    p = fma(p, f, 0x1.715476p0f);
     //> error 0.81 * 2^-24
     return fma(p, f, e);
 }
@@ -61,14 +55,11 @@ static float __weft_log10_f32_core(float x, float bias) {
     float e = (float)(as_int(bits) >> 23) - bias;
     float f = as_float((bits & 0x7fffff) + as_uint(M_SQRT1_2_F)) - 1.0f;
     //< p = log10_f32(f)
-    float ff = f * f;
-    float p = fma(-0x1.ff2f72p-5f, ff, -0x1.269e8ep-4f);
-    p = fma(p, ff, -0x1.bcc13p-4f);
-    p = fma(p, ff, -0x1.bcb7aap-3f);
-    float p_even = fma(0x1.366546p-5f, ff, 0x1.09fa52p-4f);
-    p_even = fma(p_even, ff, 0x1.630192p-4f);
-    p_even = fma(p_even, ff, 0x1.287c68p-3f);
-    p = fma(fma(p_even, f, p), f, 0x1.bcb7bp-2f);
+    float p = fma(0x1.366546p-5f, f, -0x1.ff2f72p-5f);
+    p = fma(p, f * f, fma(0x1.09fa52p-4f, f, -0x1.269e8ep-4f));
+    p = fma(p, f * f, fma(0x1.630192p-4f, f, -0x1.bcc13p-4f));
+    p = fma(p, f * f, fma(0x1.287c68p-3f, f, -0x1.bcb7aap-3f));
+    p = fma(p, f, 0x1.bcb7bp-2f);
     //> error 0.77 * 2^-24
     //< hi, lo = log10_2_f32
     const float hi = 0x1.344136p-2f, lo = -0x1.ec10cp-27f;
@@ -84,12 +75,10 @@ double __weft_log_parts_f64(double x, double *f, double *s, double *g) {
     double m = as_double((bits & 0xfffffffffffffUL) + as_ulong(M_SQRT1_2));
     double ratio = (m - 1.0) / (m + 1.0), z = ratio * ratio;
     //< p = log_ratio_f64(z)
-    double p = fma(0x1.2f03bba50f4cp-3, z, 0x1.39a1e895fa029p-3);
-    p = fma(p, z, 0x1.74663cefdbc13p-3);
-    p = fma(p, z, 0x1.c71c5214439f4p-3);
-    p = fma(p, z, 0x1.24924941e1668p-2);
-    p = fma(p, z, 0x1.999999997ff18p-2);
-    p = fma(p, z, 0x1.5555555555592p-1);
+    double p = 0x1.2f03bea61b462p-3;
+    p = fma(p, z * z, fma(0x1.39a1e85f35fadp-3, z, 0x1.74663cf11acebp-3));
+    p = fma(p, z * z, fma(0x1.c71c5214415bbp-3, z, 0x1.24924941e1668p-2));
+    p = fma(p, z * z, fma(0x1.999999997ff18p-2, z, 0x1.5555555555592p-1));
     //> error 0.011 * 2^-53
     *f = m - 1.0;
     *s = ratio;
@@ -131,14 +120,11 @@ float __weft_log1p_f32(float x) {
     float scale = as_float(max(as_int(as_uint(1.0f) - shift), 0));
     float f = as_float(as_uint(x) - shift) + (scale - 1.0f);
     //< p = log1p_f32(f)
-    float ff = f * f;
-    float p = fma(0x1.abf8bep-4f, ff, 0x1.2897dp-3f);
-    p = fma(p, ff, 0x1.996856p-3f);
-    p = fma(p, ff, 0x1.5555a6p-2f);
-    float p_even = fma(-0x1.6fe63p-5f, ff, -0x1.0d90f6p-3f);
-    p_even = fma(p_even, ff, -0x1.54f224p-3f);
-    p_even = fma(p_even, ff, -0x1.000026p-2f);
-    p = fma(fma(p_even, f, p), f, -0x1p-1f);
+    float p = -0x1.6fe63p-5f;
+    p = fma(p, f * f, fma(0x1.abf8bep-4f, f, -0x1.0d90f6p-3f));
+    p = fma(p, f * f, fma(0x1.2897dp-3f, f, -0x1.54f224p-3f));
+    p = fma(p, f * f, fma(0x1.996856p-3f, f, -0x1.000026p-2f));
+    p = fma(p, f * f, fma(0x1.5555a6p-2f, f, -0x1p-1f));
     //> error 0.12 * 2^-24
     float result = fma((float)as_int(shift), M_LN2_F * 0x1p-23f, fma(p, f * f, f));
     float edge = x == -1.0f ? -INFINITY : x < -1.0f ? NAN : x;

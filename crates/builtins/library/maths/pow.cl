@@ -38,12 +38,10 @@ Wide64 __weft_wide_log_f64(double x, double bias) {
     //>
     double head = fma(cube, twelfth, u), head_lo = fma(cube, twelfth, u - head);
     //< p = wide_log_tail_f64(z)
-    double p = fma(0x1.0e4290aed2657p-20, z, 0x1.0f7feca354248p-18);
-    p = fma(p, z, 0x1.3b1eebe97933bp-16);
-    p = fma(p, z, 0x1.745ce9e4121c8p-14);
-    p = fma(p, z, 0x1.c71c722d646e8p-12);
-    p = fma(p, z, 0x1.2492492457d6fp-9);
-    p = fma(p, z, 0x1.9999999999b3p-7);
+    double p = 0x1.0e427dd502904p-20;
+    p = fma(p, z * z, fma(0x1.0f7fee18f84a6p-18, z, 0x1.3b1eebdfabce3p-16));
+    p = fma(p, z * z, fma(0x1.745ce9e42be9fp-14, z, 0x1.c71c722d64573p-12));
+    p = fma(p, z * z, fma(0x1.2492492457d6fp-9, z, 0x1.9999999999b3p-7));
     //> error 0.0001 * 2^-53
     //< ln2_hi, ln2_lo = short_ln2_f64
     const double ln2_hi = 0x1.62e42fefa38p-1, ln2_lo = 0x1.ef35793c7673p-45;
@@ -81,15 +79,11 @@ double __weft_exp_product_f64(double y, Wide64 l, long shift) {
     //>
     double r = fma(y, l.hi, n * -hi) + fma(y, l.lo, n * -lo);
     //< p = exp_tail_f64(r)
-    double rr = r * r;
-    double p = fma(0x1.ad7fbbb2aff0ep-26, rr, 0x1.71df25303a10fp-19);
-    p = fma(p, rr, 0x1.a01a012a6076p-13);
-    p = fma(p, rr, 0x1.1111111127bdep-7);
-    p = fma(p, rr, 0x1.55555555554fap-3);
-    double p_even = fma(0x1.28ad7c2c09b08p-22, rr, 0x1.a0199a02bb4a8p-16);
-    p_even = fma(p_even, rr, 0x1.6c16c1842d713p-10);
-    p_even = fma(p_even, rr, 0x1.555555555086ep-5);
-    p = fma(fma(p_even, r, p), r, 0x1.000000000000ap-1);
+    double p = fma(0x1.ad7fbbb2aff0ep-26, r, 0x1.28ad7c2c09b08p-22);
+    p = fma(p, r * r, fma(0x1.71df25303a10fp-19, r, 0x1.a0199a02bb4a8p-16));
+    p = fma(p, r * r, fma(0x1.a01a012a6076p-13, r, 0x1.6c16c1842d713p-10));
+    p = fma(p, r * r, fma(0x1.1111111127bdep-7, r, 0x1.555555555086ep-5));
+    p = fma(p, r * r, fma(0x1.55555555554fap-3, r, 0x1.000000000000ap-1));
     //> error 0.095 * 2^-53
     return as_double(as_ulong(fma(fma(p, r, 1.0), r, 1.0)) + ((as_ulong(t) + shift) << 52));
 }

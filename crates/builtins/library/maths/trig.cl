@@ -32,17 +32,13 @@ SinCos64 __weft_sincos_reduced_f64(double r, ulong q) {
     double z = r * r;
     //< s = sin_f64(z)
     double s = fma(0x1.5d75ce73a278dp-33, z, -0x1.ae5e0229ff28cp-26);
-    s = fma(s, z, 0x1.71de34f8e25eep-19);
-    s = fma(s, z, -0x1.a01a019b80a9p-13);
-    s = fma(s, z, 0x1.111111110f3ffp-7);
-    s = fma(s, z, -0x1.5555555555546p-3);
+    s = fma(s, z * z, fma(0x1.71de34f8e25eep-19, z, -0x1.a01a019b80a9p-13));
+    s = fma(s, z * z, fma(0x1.111111110f3ffp-7, z, -0x1.5555555555546p-3));
     //> error 0.04 * 2^-53
     //< c = cos_f64(z)
     double c = fma(0x1.1b731181a75c7p-29, z, -0x1.27def1d2dc512p-22);
-    c = fma(c, z, 0x1.a019f746c8c0ep-16);
-    c = fma(c, z, -0x1.6c16c16315934p-10);
-    c = fma(c, z, 0x1.555555554e177p-5);
-    c = fma(c, z, -0x1.fffffffffff83p-2);
+    c = fma(c, z * z, fma(0x1.a019f746c8c0ep-16, z, -0x1.6c16c16315934p-10));
+    c = fma(c, z * z, fma(0x1.555555554e177p-5, z, -0x1.fffffffffff83p-2));
     //> error 0.68 * 2^-53
     s = fma(fma(s, z, 0.0), r, r);
     c = fma(c, z, 1.0);
@@ -111,37 +107,45 @@ double __weft_sincos_f64(double x, double *cosine) {
 }
 
 //@ __weft_sinpi_f32 __weft_cospi_f32 __weft_tanpi_f32
-SinCos32 __weft_sincos_reduced_f32(float r, uint q);
-static SinCos32 half_turns_f32(float x) {
-    float a = fabs(x), h = fma(rint(0.5f * a), -2.0f, a), t = fma(h, 2.0f, 0x1.8p23f);
-    SinCos32 both = __weft_sincos_reduced_f32(fma(t - 0x1.8p23f, -0.5f, h) * M_PI_F, as_uint(t));
-    // Adding zero makes every zero positive; then the sine takes the sign of x.
-    both.sin = (both.sin + 0.0f) * copysign(1.0f, x);
-    both.cos += 0.0f;
-    return both;
+// These reduce exactly, to |r| <= 1/2, and need only the sine.
+static float sinpi_reduced_f32(float r) {
+    float z = r * r;
+    //< p = sinpi_f32(z)
+    float p = fma(-0x1.3b8b0ap-4f, z, 0x1.284e06p-1f);
+    p = fma(p, z, -0x1.33e278p1f);
+    p = fma(p, z, 0x1.243f6ap2f);
+    //> error 0.17 * 2^-24
+    return r * fma(p, 0.25f - z, 2.0f);
 }
-float __weft_sinpi_f32(float x) { return half_turns_f32(x).sin; }
-float __weft_cospi_f32(float x) { return half_turns_f32(x).cos; }
-float __weft_tanpi_f32(float x) {
-    SinCos32 both = half_turns_f32(x);
-    return both.sin / both.cos;
+float __weft_sinpi_f32(float x) {
+    float h = fma(rint(0.5f * x), -2.0f, x), a = fabs(h), r = a < 1.0f - a ? a : 1.0f - a;
+    // A zero takes the sign of x.
+    return copysign(sinpi_reduced_f32(r), r == 0.0f ? x : h);
 }
+float __weft_cospi_f32(float x) {
+    return sinpi_reduced_f32(0.5f - fabs(fma(rint(0.5f * x), -2.0f, x)));
+}
+float __weft_tanpi_f32(float x) { return __weft_sinpi_f32(x) / __weft_cospi_f32(x); }
 
 //@ __weft_sinpi_f64 __weft_cospi_f64 __weft_tanpi_f64
-SinCos64 __weft_sincos_reduced_f64(double r, ulong q);
-static SinCos64 half_turns_f64(double x) {
-    double a = fabs(x), h = fma(rint(0.5 * a), -2.0, a), t = fma(h, 2.0, 0x1.8p52);
-    SinCos64 both = __weft_sincos_reduced_f64(fma(t - 0x1.8p52, -0.5, h) * M_PI, as_ulong(t));
-    both.sin = (both.sin + 0.0) * copysign(1.0, x);
-    both.cos += 0.0;
-    return both;
+static double sinpi_reduced_f64(double r) {
+    double z = r * r;
+    //< p = sinpi_f64(z)
+    double p = fma(-0x1.f269e85f85efcp-21, z, 0x1.6e4f8b1f8a883p-16);
+    p = fma(p, z * z, fma(-0x1.e34c572154973p-12, z, 0x1.db7a5bf2b33afp-8));
+    p = fma(p, z * z, fma(-0x1.490a4b902aaa5p-4, z, 0x1.288a7a8aa98f8p-1));
+    p = fma(p, z * z, fma(-0x1.33e31eceb22bcp1, z, 0x1.243f6a8885a31p2));
+    //> error 0.29 * 2^-53
+    return r * fma(p, 0.25 - z, 2.0);
 }
-double __weft_sinpi_f64(double x) { return half_turns_f64(x).sin; }
-double __weft_cospi_f64(double x) { return half_turns_f64(x).cos; }
-double __weft_tanpi_f64(double x) {
-    SinCos64 both = half_turns_f64(x);
-    return both.sin / both.cos;
+double __weft_sinpi_f64(double x) {
+    double h = fma(rint(0.5 * x), -2.0, x), a = fabs(h), r = a < 1.0 - a ? a : 1.0 - a;
+    return copysign(sinpi_reduced_f64(r), r == 0.0 ? x : h);
 }
+double __weft_cospi_f64(double x) {
+    return sinpi_reduced_f64(0.5 - fabs(fma(rint(0.5 * x), -2.0, x)));
+}
+double __weft_tanpi_f64(double x) { return __weft_sinpi_f64(x) / __weft_cospi_f64(x); }
 
 //@ __weft_sincos_far_f32
 SinCos32 __weft_sincos_reduced_f32(float r, uint q);
@@ -204,10 +208,8 @@ float __weft_native_sin_f32(float x) {
     float turns = x * (0.5f * M_1_PI_F), r = turns - rint(turns), z = r * r;
     //< p = sin_turn_f32(z)
     float p = fma(-0x1.8803b6p3f, z, 0x1.498604p5f);
-    p = fma(p, z, -0x1.324e1cp6f);
-    p = fma(p, z, 0x1.466212p6f);
-    p = fma(p, z, -0x1.4abb32p5f);
-    p = fma(p, z, 0x1.921faap2f);
+    p = fma(p, z * z, fma(-0x1.324e1cp6f, z, 0x1.466212p6f));
+    p = fma(p, z * z, fma(-0x1.4abb32p5f, z, 0x1.921faap2f));
     //> error 1.9 * 2^-24
     return p * r;
 }
@@ -217,10 +219,8 @@ float __weft_native_cos_f32(float x) {
     float turns = x * (0.5f * M_1_PI_F), r = turns - rint(turns), z = r * r;
     //< p = cos_turn_f32(z)
     float p = fma(0x1.a3cdfep2f, z, -0x1.9fdedp4f);
-    p = fma(p, z, 0x1.e1664p5f);
-    p = fma(p, z, -0x1.55cep6f);
-    p = fma(p, z, 0x1.03c1bap6f);
-    p = fma(p, z, -0x1.3bd3cap4f);
+    p = fma(p, z * z, fma(0x1.e1664p5f, z, -0x1.55cep6f));
+    p = fma(p, z * z, fma(0x1.03c1bap6f, z, -0x1.3bd3cap4f));
     //> error 0.25 * 2^-24
     return fma(p, z, 1.0f);
 }
