@@ -20,6 +20,10 @@ use crate::{Known, hoist, specialize};
 /// A function of this size costs about as much as a call to it.
 const TINY: usize = 24;
 
+/// The largest function that a first launch inlines into its only caller. Each level of a chain of
+/// calls works over the body again, and the call is nothing beside a body of this size.
+const QUICK_SOLE_CALLEE: usize = 300;
+
 /// The sizes that inlining may take a kernel to, and any other function.
 const KERNEL_BUDGET: usize = 24_000;
 const CALLEE_BUDGET: usize = 2_000;
@@ -46,7 +50,8 @@ pub fn optimize(module: &mut Module, kernel: FuncId, level: Level, known: &Known
     for &id in &graph.order {
         edit(module, id, known, &summaries, level, |passes, callees| {
             passes.inline(callees, |callee, summary, _| {
-                summary.size <= TINY || graph.mentions[callee] == 1
+                let worth_copying = level == Level::Full || summary.size <= QUICK_SOLE_CALLEE;
+                summary.size <= TINY || (graph.mentions[callee] == 1 && worth_copying)
             });
             passes.clean();
         });
