@@ -59,6 +59,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
             _ => false,
         })
         .collect();
+    let streamed_args = if plan.streams { plan::outputs(func) } else { Vec::new() };
     let copies = (plan.tile.vectors * plan.tile.rows) as usize;
     let defined = module.functions.values().filter(|func| func.is_defined());
     let size: usize = defined.map(|f| weftcl_ir::cfg::Cfg::new(f).insts(f).count()).sum();
@@ -70,6 +71,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
         locals,
         small_objects: request.small_objects,
         distinct_args,
+        streamed_args,
         gathers_in_place: size * copies <= IN_PLACE_LIMIT,
     })?;
 

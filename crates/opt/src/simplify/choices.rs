@@ -95,8 +95,21 @@ impl Folder<'_> {
         Some(self.compare(cmp, x, y))
     }
 
-    /// Compares in 32 bits what was extended from them.
+    /// Compares what was extended in the width that it had, or in 32 bits.
     fn narrow_compare(&mut self, cmp: Cmp, a: Value, b: Value) -> Option<Value> {
+        for cast in [Cast::SExt, Cast::ZExt] {
+            if let (Some(x), Some(y)) = (self.as_cast(cast, a), self.as_cast(cast, b))
+                && self.ty(x) == self.ty(y)
+                && self.ty(x).is_int()
+            {
+                let cmp = match (cast, cmp) {
+                    (Cast::ZExt, Cmp::SLt) => Cmp::ULt,
+                    (Cast::ZExt, Cmp::SLe) => Cmp::ULe,
+                    _ => cmp,
+                };
+                return Some(self.compare(cmp, x, y));
+            }
+        }
         let extended = |x| matches!(self.func.op(x), Op::Cast(Cast::ZExt | Cast::SExt));
         if self.ty(a) != Type::I64 || !(extended(a) || extended(b)) {
             return None;

@@ -4,7 +4,7 @@
 //! `id % 16` is affine, `id / 16` is uniform and extending `id` keeps its stride, all without a test.
 
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{BinOp, Cast, Function, Op, Table, Value};
+use weftcl_ir::{BinOp, Cast, Function, Op, Table, Value, eval};
 
 use super::{Lanes, Shape};
 use crate::prepare::LANE;
@@ -83,6 +83,56 @@ impl Alignment {
             Op::Binary(BinOp::UDiv) if is_period(constant?) => 0,
             _ => return None,
         }))
+    }
+
+    /// Each lane minus the first, looking `depth` instructions back.
+    pub fn pattern(
+        &self,
+        func: &Function,
+        of: &Table<Value, Shape>,
+        value: Value,
+        depth: u32,
+    ) -> Option<Vec<i64>> {
+        use BinOp::{AShr, Add, And, LShr, Mul, Or, PtrAdd, Shl, Sub, Xor};
+        let (op, ty, args) = (func.op(value), func.ty(value), func.args(value));
+        let wrapped = |bits: u64| ty.signed(bits);
+        if let Lanes::Affine(stride) = of[value].lanes {
+            let lanes = (self.lanes > 0).then_some(0..self.lanes)?;
+            return Some(lanes.map(|lane| wrapped(lane.wrapping_mul(stride as u64))).collect());
+        }
+        if !ty.is_int() || !matches!(op, Op::Binary(_) | Op::Cast(_)) || !func.ty(args[0]).is_int()
+        {
+            return None;
+        }
+        let of_arg = |index: usize| self.pattern(func, of, args[index], depth.checked_sub(1)?);
+        let (deltas, constant) = (of_arg(0)?, args.get(1).and_then(|&arg| func.as_const(arg)));
+        // The distances are bits that the first lane does not have, so they can be taken alone.
+        let room = self.zeros[args[0]].min(func.ty(args[0]).bits() - 1);
+        let are_apart = deltas.iter().all(|&delta| delta as u64 >> room == 0);
+        let each = |change: &dyn Fn(usize, u64) -> u64| {
+            deltas
+                .iter()
+                .enumerate()
+                .map(|(lane, &delta)| wrapped(change(lane, delta as u64)))
+                .collect()
+        };
+        Some(match (op, constant) {
+            (Op::Cast(Cast::Trunc), _) => each(&|_, delta| delta),
+            (Op::Cast(Cast::SExt | Cast::ZExt), _) if are_apart => deltas,
+            (Op::Binary(op @ (Add | Sub | PtrAdd)), _) => {
+                let others = of_arg(1)?;
+                each(&|lane, delta| eval::binary(op, ty, delta, others[lane] as u64))
+            }
+            (Op::Binary(op @ (Mul | Shl)), Some(by)) => {
+                each(&|_, delta| eval::binary(op, ty, delta, by))
+            }
+            (Op::Binary(op @ (And | Or | Xor | LShr | AShr)), Some(by)) if are_apart => {
+                each(&|_, delta| {
+                    eval::binary(op, ty, delta, by).wrapping_sub(eval::binary(op, ty, 0, by))
+                })
+            }
+            _ => return None,
+        })
     }
 }
 

@@ -35,6 +35,7 @@ pub struct Analysis {
     pub flow: Flow,
     pub order: Order,
     pub shapes: Table<Value, Shape>,
+    alignment: Alignment,
 }
 
 /// Brings a function into the form that [`Analysis`] needs: one return, natural loops with one
@@ -92,9 +93,14 @@ impl Analysis {
             };
             if !changed && !order.diverge(func, diverges) {
                 order.find_masks(func, &flow);
-                return Self { flow, order, shapes };
+                return Self { flow, order, shapes, alignment };
             }
         }
+    }
+
+    /// How far each lane of a row is from the first, if those are constants, as for `id ^ 1`.
+    pub fn pattern(&self, func: &Function, value: Value) -> Option<Vec<i64>> {
+        self.alignment.pattern(func, &self.shapes, value, 8)
     }
 
     /// The divergent branches on which nearly every tile is of one mind, such as `if (i < n)`, and

@@ -106,9 +106,15 @@ impl Group {
         self.fields.sort_by_key(|field| field.at);
         let end = self.fields.iter().map(|field| field.at + field.size).max().unwrap_or(0);
         let mut rest = &self.fields[..];
+        // Three to a stride, fields are near enough to be loaded one by one.
+        if !self.is_store && self.stride == Some(3 * rest[0].size) {
+            return;
+        }
         while let Some(first) = rest.first() {
             let fits = |size| self.record(rest, size, end, lanes);
-            let Some(record) = [16, 8, 4, 2].into_iter().find_map(fits) else {
+            let Some(record) =
+                self.triple(rest).or_else(|| [16, 8, 4, 2].into_iter().find_map(fits))
+            else {
                 rest = &rest[1..];
                 continue;
             };
@@ -119,6 +125,19 @@ impl Group {
             records.insert(leader.map_or(first.inst, |(_, inst)| inst), Some(record));
             rest = after;
         }
+    }
+
+    /// Three stores of one size that fill the stride, like the colours of a pixel.
+    fn triple(&self, fields: &[Field]) -> Option<Record> {
+        let (first, fields) = (&fields[0], fields.get(..3)?);
+        let follows = |(index, field): (i64, &Field)| {
+            (field.at, field.size) == (first.at + index * first.size, first.size)
+        };
+        let fills =
+            self.is_store && self.stride == Some(3 * first.size) && (0..).zip(fields).all(follows);
+        let word = Type::int(first.size as u32).filter(|_| fills)?;
+        let fields = fields.iter().map(|field| (field.inst, (field.at - first.at) as u32));
+        Some(Record { start: first.at, word, count: 3, fields: fields.collect() })
     }
 
     /// The record of `size` bytes that starts with the first of `fields`, if it is worth moving.

@@ -36,6 +36,8 @@ pub struct Body<'a, 'b> {
     pub guards: &'a [Block],
     /// The parameters that point to objects of their own.
     pub distinct_params: Vec<Value>,
+    /// The parameters through which stores may go around the caches.
+    pub streamed_params: Vec<Value>,
     pub forms: Table<Value, Vec<String>>,
     pub variables: Variables,
     pub mask: Mask,
@@ -85,6 +87,26 @@ impl Body<'_, '_> {
         let steps =
             (0..width).map(|lane| stride.wrapping_mul((index * width + lane).into()) as u64);
         self.code.plain("add", ty, width, &all, &constants(ty, steps))
+    }
+
+    /// The first lane of a row of a value that [`Analysis::pattern`] knows.
+    pub fn first_lane(&mut self, value: Value, row: u32) -> String {
+        if self.shape(value).lanes.is_affine() {
+            return self.scalar(value, row);
+        }
+        let args = self.func.args(value).iter().map(|&arg| self.first_lane(arg, row));
+        let args: Vec<_> = args.collect();
+        self.arithmetic(value, 1, &args).unwrap_or_default()
+    }
+
+    fn arithmetic(&mut self, inst: Value, lanes: u32, args: &[String]) -> Option<String> {
+        let (func, operands) = (self.func, self.func.args(inst));
+        let (from, constant) =
+            (func.ty(*operands.first()?), operands.get(1).and_then(|&arg| func.as_const(arg)));
+        self.code.arithmetic(
+            Operation { op: func.op(inst), ty: func.ty(inst), from, constant, lanes },
+            args,
+        )
     }
 
     /// One part of a value, in the form that a value of shape `like` has.
@@ -158,13 +180,11 @@ impl Body<'_, '_> {
             }
             _ => {}
         }
-        let constant = args.get(1).and_then(|&arg| func.as_const(arg));
-        let operation = Operation { op, ty, from: func.ty(*args.first()?), constant, lanes };
         let args: Vec<_> = args.iter().map(|&arg| self.part(arg, shape, (row, index))).collect();
-        self.code.arithmetic(operation, &args)
+        self.arithmetic(inst, lanes, &args)
     }
 
-    fn query(&mut self, query: Query, dim: u8) -> Option<String> {
+    pub fn query(&mut self, query: Query, dim: u8) -> Option<String> {
         let field = match query {
             Query::WorkDim => return Some(self.launch_field(offset_of!(Launch, work_dim))),
             Query::GlobalSize => offset_of!(Launch, global_size),

@@ -269,6 +269,11 @@ impl Body<'_, '_> {
     fn finish(&mut self, values: &[Value], ending: &Ending) {
         let Ending::Results(ty) = ending else { return self.code.line("ret i1 true") };
         if values.is_empty() {
+            // Other threads see streamed stores only after this.
+            if self.func.name == crate::ENTRY_SYMBOL && self.context.streamed_args.contains(&true) {
+                let fence = self.code.intrinsic_text("void", "x86.sse.sfence", &[]);
+                self.code.line(fence);
+            }
             return self.code.line("ret void");
         }
         let mut all = "poison".to_owned();

@@ -4,7 +4,6 @@ mod arithmetic;
 mod body;
 mod call;
 mod control;
-mod lanes;
 mod memory;
 mod remarks;
 mod serial;
@@ -32,6 +31,8 @@ pub struct Context<'a> {
     pub small_objects: bool,
     /// By kernel argument, whether it points to an object that no other does.
     pub distinct_args: Vec<bool>,
+    /// By kernel argument, whether stores to it may go around the caches.
+    pub streamed_args: Vec<bool>,
     /// Whether the code is small enough to spell out each gather and scatter.
     pub gathers_in_place: bool,
 }
@@ -110,8 +111,10 @@ fn function(
         analysis = Analysis::new(func, &view, &guards);
     }
     let params = &func.blocks[Function::ENTRY].params;
-    let distinct =
-        params.iter().zip(&context.distinct_args).filter(|(_, is)| **is && role != Role::Callee);
+    let those = |marked: &[bool]| {
+        let pairs = params.iter().zip(marked).filter(|(_, is)| **is && role != Role::Callee);
+        pairs.map(|(&param, _)| param).collect()
+    };
     let mut body = Body {
         code,
         context,
@@ -123,7 +126,8 @@ fn function(
         tile,
         unknown: view.unknown(),
         guards: &guards,
-        distinct_params: distinct.map(|(&param, _)| param).collect(),
+        distinct_params: those(&context.distinct_args),
+        streamed_params: those(&context.streamed_args),
         forms: Table::filled(func.values.len(), Vec::new()),
         variables: Variables::new(func),
         mask: None,

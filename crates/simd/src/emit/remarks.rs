@@ -3,7 +3,7 @@
 use weftcl_ir::{BinOp, Block, Op, Space, Value};
 
 use super::body::Body;
-use super::lanes::Item;
+use super::memory::Item;
 use crate::Remark;
 use crate::analysis::{Address, Lanes, Shape};
 
@@ -21,6 +21,7 @@ impl Body<'_, '_> {
             _ => return,
         };
         let [verb, slow] = noun;
+        let near = if verb == "load" { 4 } else { 1 };
         let message = match address.shape.lanes.stride() {
             None => {
                 let cause = self.cause(self.func.args(inst)[0]);
@@ -28,7 +29,9 @@ impl Body<'_, '_> {
                     "this {verb} is a {slow}, one access for each work-item: its address {cause}"
                 )
             }
-            Some(stride) if stride.unsigned_abs() <= 2 * item.bytes() as u64 || item.count > 1 => {
+            Some(stride)
+                if stride.unsigned_abs() <= near * item.bytes() as u64 || item.count > 1 =>
+            {
                 return;
             }
             Some(_) if access.space == Space::Private => format!(

@@ -6,7 +6,7 @@ use weftcl_abi::Launch;
 use weftcl_ir::{Atomic, AtomicOp, BinOp, Cmp, HostCall, Order, Scope, Space, Type, Value};
 
 use super::body::Body;
-use super::lanes::Place;
+use super::memory::Place;
 use super::text::{Code, Odds, list};
 
 impl Body<'_, '_> {
@@ -178,9 +178,8 @@ impl Code<'_> {
             return one(self, "0");
         }
         let text = self.ty(ty, lanes);
-        let active = mask.map_or(((1u64 << lanes) - 1).to_string(), |mask| {
-            let packed = self.packed(lanes, mask);
-            self.pure(format!("zext i{lanes} {packed} to i32"))
+        let active = mask.map_or((((1u64 << lanes) - 1) as i32).to_string(), |mask| {
+            self.packed_word(lanes, mask)
         });
         let [left, results] = ["i32", &text].map(|ty| self.at_entry(format_args!("alloca {ty}")));
         self.line(format_args!("store i32 {active}, ptr {left}"));

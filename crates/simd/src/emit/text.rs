@@ -24,7 +24,10 @@ pub enum Odds {
 }
 
 /// The metadata that [`Code`] refers to.
-pub const METADATA: &str = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 200, i32 1}\n";
+pub const METADATA: &str = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 200, i32 1}\n!2 = !{i32 1}\n";
+
+/// The size of [`Code::sink`].
+pub const SINK_BYTES: u32 = 512;
 
 /// The body of one function. An operand is its text, without its type.
 pub struct Code<'a> {
@@ -33,6 +36,7 @@ pub struct Code<'a> {
     /// The start of the entry block.
     head: String,
     body: String,
+    areas: Vec<&'static str>,
     names: u32,
     /// The current block.
     label: String,
@@ -48,6 +52,7 @@ impl<'a> Code<'a> {
             shared,
             head: String::new(),
             body: String::new(),
+            areas: Vec::new(),
             names: 0,
             label: "entry".into(),
             known: FxHashMap::default(),
@@ -224,6 +229,12 @@ impl<'a> Code<'a> {
         self.pure(format!("bitcast {} {bits} to i{lanes}", vector("i1", lanes)))
     }
 
+    /// The same as an `i32`.
+    pub fn packed_word(&mut self, lanes: u32, mask: &str) -> String {
+        let packed = self.packed(lanes, mask);
+        if lanes == 32 { packed } else { self.pure(format!("zext i{lanes} {packed} to i32")) }
+    }
+
     /// Combines masks with `and` or `or`.
     pub fn combine(&mut self, op: &str, lanes: u32, masks: &[String]) -> String {
         let ty = self.ty(Type::I1, lanes);
@@ -281,10 +292,20 @@ impl<'a> Code<'a> {
 
     /// Memory that inactive lanes read and write instead of their own addresses.
     pub fn sink(&mut self) -> String {
-        if !self.head.contains("%sink =") {
-            self.head.push_str("  %sink = alloca [128 x i8], align 64\n");
+        self.area("%sink")
+    }
+
+    /// Memory that holds one vector for a moment.
+    pub fn spare(&mut self) -> String {
+        self.area("%spare")
+    }
+
+    fn area(&mut self, name: &'static str) -> String {
+        if !self.areas.contains(&name) {
+            self.areas.push(name);
+            _ = writeln!(self.head, "  {name} = alloca [{SINK_BYTES} x i8], align 16");
         }
-        "%sink".into()
+        name.into()
     }
 
     /// A pointer moved by a constant number of bytes.

@@ -8,8 +8,8 @@ mod profile;
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{ArgKind, Function, Module, Op, Query, Space};
 
-use crate::Request;
-use crate::prepare::callees;
+use crate::prepare::{callees, chain};
+use crate::{Isa, Request};
 use profile::Profile;
 
 /// The work-items that run together: `rows` rows of `vectors` vectors of `width` lanes.
@@ -52,10 +52,34 @@ pub struct Plan {
     pub tile: Tile,
     /// Whether even a tile of one vector gets a second version, without masks.
     pub speculate: bool,
+    /// Whether large outputs go around the caches.
+    pub streams: bool,
 }
 
 /// The most instructions that a tile's copies may add up to.
 const SIZE_LIMIT: u64 = 5000;
+
+/// A kernel that costs more than this for each vector does not wait for memory.
+const STREAM_COST: f64 = 400.0;
+
+/// By argument, whether the kernel stores to it and never loads from it. A kernel with atomics or
+/// fences has none, since others may be watching the order of its stores.
+pub fn outputs(kernel: &Function) -> Vec<bool> {
+    let (mut loaded, mut stored) = (Vec::new(), Vec::new());
+    for inst in Cfg::new(kernel).insts(kernel) {
+        let root = || chain(kernel, kernel.args(inst)[0]).0;
+        match kernel.op(inst) {
+            Op::Load(access) if !access.volatile => loaded.push(root()),
+            Op::Store(access) if !access.volatile => {
+                stored.extend((access.space == Space::Global).then(root))
+            }
+            op if op.has_effect() && op != Op::Barrier => return Vec::new(),
+            _ => {}
+        }
+    }
+    let params = kernel.blocks[Function::ENTRY].params.iter();
+    params.map(|param| stored.contains(param) && !loaded.contains(param)).collect()
+}
 
 /// Whether work-items of one group have anything to do with each other.
 pub fn cooperates(module: &Module, kernel: &Function) -> bool {
@@ -113,6 +137,7 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
         axes,
         tile,
         speculate: profile.size <= SIZE_LIMIT / 4,
+        streams: false,
     };
     let tiles_along = |axes: [u8; 3], profile: &Profile| {
         let room = [axes[0], axes[1]].map(|dim| extent[usize::from(dim)]);
@@ -125,6 +150,11 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     if let Some((_, axes, profile)) = along.get(1).filter(|other| other.0 < 1.5 * cost) {
         plans.push(plan(*axes, profile, tiles_along(*axes, profile)[0]));
     }
+    let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
+    let is_light = profile.vector_cost < STREAM_COST;
+    if items >= 19 && is_light && request.isa != Isa::Portable && outputs(kernel).contains(&true) {
+        plans.insert(1, Plan { streams: true, ..plans[0] });
+    }
     let mut seen = Vec::new();
     plans.retain(|plan| !seen.contains(plan) && (seen.push(*plan), true).1);
     plans
@@ -134,7 +164,9 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
 fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Vec<Tile> {
     let native = request.isa.lanes();
     let least = if walk == Walk::Range { 4 } else { 1 };
-    let width = room[0].next_power_of_two().clamp(least, native);
+    // Bytes and shorts fill a register only with more lanes.
+    let most = if profile.is_narrow && room[0] >= 32 { 32 } else { native };
+    let width = room[0].next_power_of_two().clamp(least, most);
     if width == 1 {
         return vec![Tile::SCALAR];
     }

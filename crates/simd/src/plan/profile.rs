@@ -23,6 +23,8 @@ pub struct Profile {
     /// How many copies of the costliest block it takes to hide the latency of its longest chain.
     pub chains: u32,
     pub has_loop: bool,
+    /// Whether most of the work in the costliest block is on bytes and shorts.
+    pub is_narrow: bool,
     /// Whether neighbouring rows load the same data or do the same work in the costliest block.
     pub rows_share: bool,
 }
@@ -78,6 +80,12 @@ impl Profile {
             let shape = shapes[inst];
             matches!(func.op(inst), Op::Load(_)) && !shape.rows && !shape.lanes.is_affine()
         };
+        let data =
+            func.blocks[hot].insts.iter().filter(|&&inst| shapes[inst].lanes == Lanes::Varying);
+        let data = data
+            .map(|&inst| func.ty(inst))
+            .filter(|&ty| ty != Type::Void)
+            .map(|ty| if ty == Type::I1 { Type::I32 } else { ty });
         let rows_differ = func.blocks[hot].insts.iter().any(|&inst| shapes[inst].rows);
         Self {
             size,
@@ -85,6 +93,7 @@ impl Profile {
             scalar_cost,
             pressure: pressure(func, &analysis, hot),
             chains: chains(func, &analysis, hot),
+            is_narrow: 4 * data.clone().filter(|ty| ty.bits() < 32).count() > 3 * data.count(),
             has_loop: loops.depth(hot) > 0,
             rows_share: rows_differ && func.blocks[hot].insts.iter().any(is_shared),
         }

@@ -198,15 +198,15 @@ impl Driver<'_> {
     fn region(&self, b: &mut Builder, index: usize, Bounds { group, start, end }: Bounds) {
         let mut args = self.args.clone();
         args.extend(self.split.regions[index].shared.iter().map(|&(ty, at)| self.get(b, at, ty)));
-        let call = |b: &mut Builder, func: FuncId, origin: [Value; 3]| {
-            let left = b.binary(BinOp::Sub, end[0], origin[0]);
+        let call = |b: &mut Builder, func: FuncId, origin: [Value; 3], end: Value| {
+            let left = b.binary(BinOp::Sub, end, origin[0]);
             let place = Place { group, origin, left, scratch: self.scratch };
             let args: Vec<_> = args.iter().copied().chain(place.values()).collect();
             b.call(func, &args, &[Type::I1])[0]
         };
         let (whole, rest) = match self.versions[index] {
             Version::Once(func) => {
-                call(b, func, start);
+                call(b, func, start, end[0]);
                 return;
             }
             Version::Tiled { whole, rest } => (whole, rest),
@@ -216,31 +216,40 @@ impl Driver<'_> {
             let (in_vectors, done) = (b.func.new_block(), b.func.new_block());
             let mut limits = [(x, tile.lanes()), (y, tile.rows)]
                 .map(|(first, size)| b.binary_imm(BinOp::Add, first, size.into()));
+            let mut first = x;
             if !self.space.divides() && whole.is_some() {
                 let over = [0, 1].map(|axis| b.cmp(Cmp::ULt, end[axis], limits[axis]));
                 limits = [0, 1].map(|axis| b.binary(BinOp::UMin, limits[axis], end[axis]));
+                first = b.binary(BinOp::UMax, x, start[0]);
+                let under = b.cmp(Cmp::ULt, x, start[0]);
                 let over = b.binary(BinOp::Or, over[0], over[1]);
+                let over = b.binary(BinOp::Or, over, under);
                 leave_if(b, over, in_vectors);
             }
             if let Some(whole) = whole {
-                let ran = call(b, whole, [x, y, z]);
+                let ran = call(b, whole, [x, y, z], end[0]);
                 leave_if(b, ran, done);
             }
             b.jump(in_vectors, &[]);
             b.block = in_vectors;
             match rest {
-                Some(rest) if tile == tile.one_vector() => _ = call(b, rest, [x, y, z]),
+                Some(rest) if whole.is_none() => _ = call(b, rest, [x, y, z], end[0]),
                 Some(rest) => count(b, y, limits[1], 1, &mut |b, y| {
-                    count(b, x, limits[0], tile.width, &mut |b, x| _ = call(b, rest, [x, y, z]));
+                    count(b, first, limits[0], tile.width, &mut |b, x| {
+                        _ = call(b, rest, [x, y, z], limits[0])
+                    });
                 }),
                 None => {}
             }
             b.jump(done, &[]);
             b.block = done;
         };
+        // Whole tiles start on a multiple of their length, wherever the span starts.
+        let length = if whole.is_some() { tile.lanes() } else { 1 };
+        let left = b.binary_imm(BinOp::And, start[0], -i64::from(length));
         count(b, start[2], end[2], 1, &mut |b, z| {
             count(b, start[1], end[1], tile.rows, &mut |b, y| {
-                count(b, start[0], end[0], tile.lanes(), &mut |b, x| run_tile(b, [x, y, z]));
+                count(b, left, end[0], tile.lanes(), &mut |b, x| run_tile(b, [x, y, z]));
             });
         });
     }

@@ -173,7 +173,8 @@ impl<'a> Space<'a> {
             let inside = b.cmp(Cmp::SLt, lane, left);
             b.branch(inside, body, skip);
         }
-        let is_aligned = self.plan.walk != Walk::Range
+        let is_aligned = !partial
+            || self.plan.walk != Walk::Range
             || self.known_extent().is_some_and(|[x, ..]| x.is_multiple_of(tile.lanes().into()));
         func.blocks[Function::ENTRY].params.iter().position(|&p| p == first && is_aligned)
     }

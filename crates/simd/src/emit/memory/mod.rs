@@ -1,23 +1,25 @@
 //! Loads and stores of a whole tile: finds where each vector points, and tests the guesses.
 
-use weftcl_ir::{Access, BinOp, Cmp, Op, Space, Type, Value};
+mod load;
+mod outline;
+mod paths;
+mod place;
+mod store;
+mod transpose;
+
+pub use place::{Item, Place};
+
+use weftcl_ir::{Access, BinOp, Cmp, Op, Query, Space, Type, Value};
 
 use super::body::Body;
-use super::lanes::{Item, Place};
-use super::text::{Code, Odds, constants, scalar};
+use super::text::{constants, scalar};
 use crate::analysis::records::{self, Record, Records, moved_type};
 use crate::analysis::{Address, Lanes, Offset, Shape};
 use crate::prepare::{self, chain};
+use paths::{Move, Part};
 
-/// One vector's part of an access.
-struct Part {
-    /// Where it points if the guess holds, and in any case.
-    guessed: Option<Place>,
-    certain: Place,
-    mask: Option<String>,
-    /// For a store, one vector for each word.
-    words: Vec<String>,
-}
+/// A launch that writes less than this through one store leaves it in the caches for the next.
+const STREAM_BYTES: i64 = 12 << 20;
 
 impl Body<'_, '_> {
     pub(super) fn address(&self, inst: Value, space: Space) -> Address {
@@ -133,6 +135,45 @@ impl Body<'_, '_> {
         (Place::Strided { first: self.code.moved(&first, ahead), stride }, agree)
     }
 
+    /// Each lane's distance from the first of its row, if they are constants but no progression.
+    fn pattern(&self, address: &Address) -> Option<Vec<i64>> {
+        let part = Self::varying_part(address);
+        let deltas = self
+            .analysis
+            .pattern(self.func, part)
+            .filter(|_| !self.shape(part).lanes.is_affine())?;
+        deltas.iter().all(|delta| delta.unsigned_abs() <= Address::REACH).then_some(deltas)
+    }
+
+    fn patterned(&mut self, address: &Address, deltas: &[i64], row: u32, index: u32) -> Place {
+        let first = self.first_lane(Self::varying_part(address), row);
+        let first = self.pointer(address, row, &first);
+        let own = &deltas[(index * self.tile.width) as usize..][..self.tile.width as usize];
+        let (first, stride) = (self.code.moved(&first, own[0]), own[1] - own[0]);
+        let steps = deltas.chunks(own.len()).flat_map(|vector| vector.windows(2));
+        match { steps }.all(|pair| pair[1] - pair[0] == stride) {
+            true => Place::Strided { first, stride },
+            false => {
+                Place::Pattern { first, deltas: own.iter().map(|delta| delta - own[0]).collect() }
+            }
+        }
+    }
+
+    /// For a store that may go around the caches, whether this launch is large enough.
+    fn may_stream(&mut self, inst: Value, item: Item) -> Option<String> {
+        let root = chain(self.func, self.func.args(inst)[0]).0;
+        let fills_lines = item.bytes() * i64::from(self.tile.lanes()) >= 64 && item.count != 3;
+        let is_store = matches!(self.func.op(inst), Op::Store(_));
+        if !(is_store && fills_lines && self.streamed_params.contains(&root)) {
+            return None;
+        }
+        let sizes =
+            (0..3).map(|dim| self.query(Query::GlobalSize, dim)).collect::<Option<Vec<_>>>()?;
+        let items =
+            sizes.into_iter().reduce(|a, b| self.code.plain("mul", Type::I64, 1, &a, &b))?;
+        Some(self.code.pure(format!("icmp uge i64 {items}, {}", STREAM_BYTES / item.bytes())))
+    }
+
     /// A load or store that is no part of a record.
     pub(super) fn access(&mut self, inst: Value, access: Access) {
         let address = self.address(inst, access.space);
@@ -183,15 +224,21 @@ impl Body<'_, '_> {
             count: record.count,
             lanes: self.tile.width,
             is_own: matches!(access.space, Space::Private | Space::Local),
+            streams: false,
         };
         let data =
             |&(field, _): &(Value, u32)| self.func.args(field).get(1).copied().unwrap_or(field);
         let rows = address.shape.rows || record.fields.iter().any(|f| self.shape(data(f)).rows);
+        let pattern = self.pattern(&address);
         let guess = match address.shape.lanes {
-            Lanes::Likely(stride) if stride != 0 || !is_store => Some(stride),
+            Lanes::Likely(stride) if pattern.is_none() && (stride != 0 || !is_store) => {
+                Some(stride)
+            }
             _ => None,
         };
-        self.remark_on_access(inst, &address, item);
+        if pattern.is_none() {
+            self.remark_on_access(inst, &address, item);
+        }
 
         let (mut parts, mut agree) = (Vec::new(), Vec::new());
         for (row, index) in self.vectors(Shape { lanes: Lanes::Varying, rows }) {
@@ -200,10 +247,15 @@ impl Body<'_, '_> {
             agree.extend(agrees);
             let words = if is_store { self.pack(record, row, index) } else { Vec::new() };
             let mask = self.mask_for(rows.then_some(row), index);
-            parts.push(Part { guessed, certain: self.place(&address, row, index), mask, words });
+            let certain = match &pattern {
+                Some(deltas) => self.patterned(&address, deltas, row, index),
+                None => self.place(&address, row, index),
+            };
+            parts.push(Part { guessed, certain, mask, words });
         }
         let in_place = self.context.gathers_in_place;
-        let words = self.code.move_parts(item, &parts, &agree, in_place);
+        let may_stream = self.may_stream(inst, item);
+        let words = Move { item, parts, agree, in_place, may_stream }.emit(&mut self.code);
         for words in words.chunks(record.count as usize) {
             self.unpack(record, words);
         }
@@ -245,96 +297,5 @@ impl Body<'_, '_> {
             }
             self.forms[field].push(value);
         }
-    }
-}
-
-impl Code<'_> {
-    /// Takes the quick way if all guesses hold, and all lanes are active where that matters. Gives
-    /// the words that were loaded.
-    fn move_parts(
-        &mut self,
-        item: Item,
-        parts: &[Part],
-        agree: &[String],
-        in_place: bool,
-    ) -> Vec<String> {
-        let first = &parts[0];
-        let is_store = !first.words.is_empty();
-        let (is_dense, is_flat) = match *first.guessed.as_ref().unwrap_or(&first.certain) {
-            Place::Strided { stride, .. } => {
-                (item.is_dense(stride), stride == 0 && item.count == 1)
-            }
-            _ => (false, false),
-        };
-        let is_cheap = is_dense || is_flat && is_store;
-        let is_maskable =
-            is_flat && is_store || is_dense && (self.can_mask(item) || item.is_own && is_store);
-        let is_gather = !matches!(first.certain, Place::Strided { .. }) && first.guessed.is_none();
-        let is_free = self.has_mask_registers() && (is_dense || is_gather && item.count == 1);
-        let keeps_mask = is_free
-            || is_flat && is_store
-            || !is_store && (is_maskable || is_gather && item.count == 1);
-        let masks: Vec<_> = parts.iter().filter_map(|part| part.mask.clone()).collect();
-
-        let ty = self.ty(item.ty, item.lanes);
-        let run = |code: &mut Self, guessed: bool, masked: bool, outlined: bool| {
-            let mut words = Vec::new();
-            for part in parts {
-                let place = part.guessed.as_ref().filter(|_| guessed).unwrap_or(&part.certain);
-                let mask = part.mask.as_deref().filter(|_| masked);
-                match (outlined, is_store) {
-                    (true, _) => {
-                        words.extend(code.move_out_of_line(item, place, mask, &part.words))
-                    }
-                    (false, true) => code.store(item, place, mask, &part.words),
-                    (false, false) => words.extend(code.load(item, place, mask)),
-                }
-            }
-            words
-        };
-        let outlined = !is_cheap && !in_place && item.count == 1 && !is_flat;
-        let with_guess = &mut |code: &mut Self| {
-            if masks.is_empty() || keeps_mask || outlined {
-                return run(code, true, true, outlined);
-            }
-            let all = code.all(item.lanes, &masks);
-            code.either((&all, Odds::Likely), &|_| ty.clone(), &mut |code, all| {
-                run(code, true, !all, !all && !is_maskable)
-            })
-        };
-        if agree.is_empty() {
-            return with_guess(self);
-        }
-        let holds = self.all(item.lanes, agree);
-        self.either((&holds, Odds::Likely), &|_| ty.clone(), &mut |code, holds| match holds {
-            true => with_guess(code),
-            false => run(code, false, true, true),
-        })
-    }
-
-    fn move_out_of_line(
-        &mut self,
-        item: Item,
-        place: &Place,
-        mask: Option<&str>,
-        words: &[String],
-    ) -> Vec<String> {
-        let word = |field: u32| {
-            let bytes = i64::from(field * item.ty.bytes());
-            let place = match place {
-                Place::Strided { first, stride } => {
-                    Place::Strided { first: self.moved(first, bytes), stride: *stride }
-                }
-                Place::Offsets { base, offsets } => {
-                    Place::Offsets { base: self.moved(base, bytes), offsets: offsets.clone() }
-                }
-                Place::Pointers(all) => {
-                    Place::Pointers(self.plain_imm("add", Type::I64, item.lanes, all, bytes as u64))
-                }
-            };
-            let value = words.get(field as usize).map(String::as_str);
-            self.out_of_line(Item { count: 1, ..item }, &place, mask, value)
-        };
-        (0..item.count).filter_map(word).collect()
     }
 }
