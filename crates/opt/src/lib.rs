@@ -11,6 +11,7 @@ mod cache;
 mod calls;
 mod context;
 mod copy;
+mod counters;
 mod edit;
 mod extract;
 mod flatten;

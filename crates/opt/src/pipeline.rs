@@ -6,6 +6,7 @@ use crate::cache::cache_in_loops;
 use crate::calls::{CallGraph, Summaries, Summary};
 use crate::context::Context;
 use crate::copy::compact;
+use crate::counters::count_from_zero;
 use crate::flatten::flatten;
 use crate::forward::forward;
 use crate::inline::inline;
@@ -111,6 +112,7 @@ impl Passes<'_> {
         };
         self.repeat(3, |this| this.inline(callees, fits));
         self.straighten();
+        self.repeat(1, |this| this.run("count", count_from_zero));
         if self.repeat(10, |this| this.run("unroll", unroll)) {
             self.straighten();
         }

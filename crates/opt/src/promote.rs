@@ -3,6 +3,9 @@
 //! A slot qualifies if its address is only ever moved by constants and accessed. It is cut into
 //! pieces of up to eight bytes, each a variable. Accesses that disagree about the cuts are put
 //! together with shifts and bit casts, which folding mostly takes away again.
+//!
+//! `volatile` makes no difference here, since nothing else can see such a slot. Kernels use it to
+//! steer a GPU's register allocation, and in memory an index would lose its stride.
 
 use std::ops::Range;
 
@@ -82,9 +85,7 @@ fn find_accesses(func: &Function, cfg: &Cfg) -> Table<Value, Option<Piece>> {
                         func.as_const(args[1]).and_then(|bits| i32::try_from(bits as i64).ok());
                     pointers[inst] = step.and_then(|step| Some((slot, offset.checked_add(step)?)));
                 }
-                (Op::Load(access) | Op::Store(access), Some((slot, offset)))
-                    if !access.volatile =>
-                {
+                (Op::Load(_) | Op::Store(_), Some((slot, offset))) => {
                     let ty = func.ty(*args.get(1).unwrap_or(&inst));
                     accesses[inst] = Some(Piece { slot, start: offset.into(), ty });
                 }

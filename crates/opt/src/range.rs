@@ -133,7 +133,10 @@ impl Range {
                 Self::between(ty, (alo / blo).min(alo / bhi), (ahi / blo).max(ahi / bhi))
             }
             (BinOp::SDiv, _) if alo >= 0 && blo >= 0 => Self::between(ty, 0, ahi),
-            (BinOp::UDiv, _) => Self::between(ty, 0, a_most / i128::from(b.unsigned(ty).0.max(1))),
+            (BinOp::UDiv, _) => {
+                let least = i128::from(a.unsigned(ty).0) / b_most.max(1);
+                Self::between(ty, least, a_most / i128::from(b.unsigned(ty).0.max(1)))
+            }
             (BinOp::SRem, _) => {
                 let most = blo.abs().max(bhi.abs()).max(1) - 1;
                 Self::between(ty, alo.clamp(-most, 0), ahi.clamp(0, most))

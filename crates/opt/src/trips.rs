@@ -20,7 +20,7 @@ pub struct Trips {
     pub size: usize,
 }
 
-/// Needs loops in canonical form.
+/// Needs preheaders.
 pub struct Simulation<'a> {
     func: &'a Function,
     flow: &'a Flow,
@@ -64,6 +64,11 @@ impl<'a> Simulation<'a> {
             .flat_map(|&block| &func.blocks[block].insts)
             .for_each(|&inst| self.execute(inst));
         (!self.reached[from] && trips.size <= max_size).then_some(trips)
+    }
+
+    /// What is known of a value without running a loop.
+    pub fn range(&self, value: Value) -> Range {
+        self.ranges[value]
     }
 
     fn constant(&self, value: Value) -> Option<u64> {

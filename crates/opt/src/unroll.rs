@@ -27,6 +27,11 @@ const TABLE: Budget = Budget(64, 2048);
 /// A private array may move into registers, or the author asked.
 const GENEROUS: Budget = Budget(256, 12_000);
 
+/// Each copy of a barrier starts a region that is compiled apart, so only a small body that halves
+/// or doubles its counter is worth it: the steps of a reduction or a scan.
+const BARRIER_TRIPS: usize = 12;
+const BARRIER_BODY: usize = 60;
+
 /// With no other gain, a loop that data may end early is unrolled up to this many trips.
 const FEW_TRIPS: usize = 4;
 
@@ -155,12 +160,26 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// Whether a loop is small, and scales one of its parameters on each trip.
+    fn is_small_tree(&self, id: LoopId) -> bool {
+        use BinOp::*;
+        let (func, body) = (self.func, &self.flow.loops.loops[id]);
+        let size: usize = body.blocks.iter().map(|&block| func.blocks[block].insts.len()).sum();
+        let next = &func.blocks[body.latches[0]].term.edges()[0].args;
+        let scales = |(&param, &next): (&Value, &Value)| {
+            matches!(func.op(next), Op::Binary(Shl | LShr | AShr | Mul | SDiv | UDiv))
+                && func.args(next)[0] == param
+        };
+        size <= BARRIER_BODY && func.blocks[body.header].params.iter().zip(next).any(scales)
+    }
+
     fn budget(&self, id: LoopId) -> Option<Budget> {
         let (func, Flow { loops, dominators, .. }) = (self.func, self.flow);
         let body = &loops.loops[id];
         let hint = func.blocks[body.header].unroll;
 
         let nests = body.blocks.iter().any(|&block| loops.innermost[block] != Some(id));
+        let mut waits = false;
         let mut budget = if nests { NO_GROWTH } else { PLAIN };
         let mut varies: rustc_hash::FxHashSet<Value> =
             func.blocks[body.header].params.iter().copied().collect();
@@ -169,8 +188,8 @@ impl<'a> Survey<'a> {
             let every_trip =
                 loops.innermost[block] == Some(id) && dominators.dominates(block, body.latches[0]);
             for &inst in &func.blocks[block].insts {
-                if !every_trip && self.cx.effects(func.op(inst)) == Effects::Waits {
-                    return None;
+                if self.cx.effects(func.op(inst)) == Effects::Waits {
+                    waits = every_trip.then_some(true)?;
                 }
                 if func.args(inst).iter().any(|arg| varies.contains(arg)) {
                     varies.insert(inst);
@@ -194,6 +213,8 @@ impl<'a> Survey<'a> {
         }
         Some(match hint {
             Some(1) => NO_GROWTH,
+            _ if waits && !nests && self.is_small_tree(id) => Budget(BARRIER_TRIPS, usize::MAX),
+            _ if waits => NO_GROWTH,
             // Only ranges can end such a loop, and indices stay open.
             _ if self.is_open(id) => budget.min(PLAIN),
             Some(count) => budget.max(Budget((count as usize).min(GENEROUS.0), GENEROUS.1)),

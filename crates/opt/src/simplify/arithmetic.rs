@@ -4,7 +4,7 @@
 //! in an address; a power of two shifts; a constant shift count is less than the width.
 
 use weftcl_ir::BinOp::{self, *};
-use weftcl_ir::{Cast, Op, Type, Value, eval};
+use weftcl_ir::{Cast, Cmp, Op, Type, Value, eval};
 
 use super::facts::{GREATER, LESS};
 use super::folder::Folder;
@@ -264,6 +264,20 @@ impl Folder<'_> {
         }
         if signed && natural && self.constant(b).is_some() {
             return Some(self.binary(if remainder { URem } else { UDiv }, a, b));
+        }
+        if let Some(divisor) = self.constant(b).filter(|_| natural && right.lo > 0) {
+            let least = left.lo as u64 / divisor;
+            match left.hi as u64 / divisor - least {
+                0 if remainder => return Some(self.immediate(Sub, a, least * divisor)),
+                // An index that wraps round once, as at the edge of a periodic grid.
+                1 if remainder => {
+                    let before = self.immediate(Sub, a, least * divisor);
+                    let after = self.immediate(Sub, before, divisor);
+                    let within = self.compare(Cmp::SLt, before, b);
+                    return Some(self.select(within, before, after));
+                }
+                _ => {}
+            }
         }
         let narrows =
             (natural || !signed) && [left, right].iter().all(|r| r.fits(Type::I32, false));

@@ -21,6 +21,7 @@ use weftcl_ir::cfg::{Cfg, Dominators};
 use weftcl_ir::{Args, BinOp, Block, Cast, FuncId, Function, Op, Table, Terminator, Value};
 
 use self::facts::Facts;
+pub use self::facts::{GREATER, LESS, Relation, consequences};
 use self::folder::Folder;
 use crate::calls::Effects;
 use crate::context::Context;

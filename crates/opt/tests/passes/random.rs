@@ -244,12 +244,16 @@ impl<'a> Writer<'a> {
                 Builder::at(self.b.func, Function::ENTRY).binary_imm(BinOp::And, self.params[3], 3);
         }
         let (zero, shape) = (self.b.int(I32, 0), self.random.below(4));
-        self.b.store(private(I32), counter, if shape < 2 { zero } else { bound });
+        let mut start = if shape < 2 { zero } else { bound };
+        if shape < 2 && self.random.below(2) == 0 {
+            start = self.b.binary_imm(BinOp::And, self.params[3], 1);
+        }
+        self.b.store(private(I32), counter, start);
         self.continue_at(header);
         let i = self.b.load(I32, private(I32), counter);
         let less = self.random.pick(&[Cmp::SLt, Cmp::SLe]);
         let (stays, op, step) = match shape {
-            0 => (self.b.cmp(less, i, bound), BinOp::Add, 1),
+            0 => (self.b.cmp(less, i, bound), BinOp::Add, 1 + self.random.below(3) as i64),
             1 => (self.b.cmp(Cmp::ULt, i, bound), BinOp::Add, 2),
             2 => (self.b.cmp(less, zero, i), BinOp::Sub, 1),
             _ => (self.b.cmp(Cmp::SLt, zero, i), BinOp::AShr, 1),

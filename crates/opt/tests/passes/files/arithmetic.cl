@@ -39,3 +39,12 @@ kernel void forgotten_suffix(global float *out, int n) {
 kernel void spelled_rotation(global uint *p) {
     p[0] = p[0] << 7 | p[0] >> 25;
 }
+
+// The guard always holds, and an index that wraps once at most needs no division.
+// test: sized
+// count: branch = 0, srem = 0, urem = 0, select = 2
+kernel void periodic(global int *p) {
+    int x = get_global_id(0), n = 65;
+    if (x < 64)
+        p[x] = p[(x - 3 + n) % n] + p[(x + 3 + n) % n] + p[(x + n) % n];
+}

@@ -33,9 +33,26 @@ kernel void tree(global int *sum) {
 // Work-items reach this barrier on different trips, so copies of it would part them.
 // count: loop = 1, barrier = 1
 kernel void staggered(global int *p) {
-    for (int i = 0; i < 2; i++)
+    for (int i = 1; i < 4; i *= 2)
         if ((get_local_id(0) + i) % 2)
             barrier(CLK_GLOBAL_MEM_FENCE);
+}
+
+// Each copy of a barrier costs a region, so a loop over tiles stays.
+// count: loop = 1, barrier = 1
+kernel void tiles(global int *p) {
+    for (int i = 0; i < 4; i++) {
+        p[i] = i;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}
+
+// Too long to unroll, but its test no longer depends on the work-item.
+// test: sized
+// count: loop = 1, slt = 0, sle = 1
+kernel void long_tile(global int *p) {
+    for (int i = get_local_id(0); i < 1600; i += 16)
+        p[i] = i;
 }
 
 // count: loop = 1, store = 101

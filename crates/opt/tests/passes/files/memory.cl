@@ -61,3 +61,10 @@ kernel void watched(volatile global int *p) {
     p[0] = p[1];
     p[0] = p[1];
 }
+
+// Nothing can watch a private variable whose address is never passed on.
+// count: slot_addr = 0
+kernel void unwatched(global int *p) {
+    volatile int id = get_local_id(0);
+    p[id] = id;
+}
