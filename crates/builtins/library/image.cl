@@ -123,14 +123,14 @@ float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
         if (IS(type, SIGNED_TYPES))
             channels = max(channels, -1.0f);
         if (order == CLK_sRGBA || order == CLK_sBGRA)
-            channels.xyz = (float3)(from_srgb(channels.x), from_srgb(channels.y), from_srgb(channels.z));
+            channels.xyz =
+                (float3)(from_srgb(channels.x), from_srgb(channels.y), from_srgb(channels.z));
     }
     return as_float4(__weft_arrange_channels(order, as_uint4(channels), as_uint(1.0f)));
 }
 
 //@ __weft_store_channels
-// Stores red, green, blue and alpha, each already in the range of the channel type. A packed texel
-// comes whole, as red.
+// Stores the low bits of red, green, blue and alpha. A packed texel comes whole, as red.
 void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour) {
     uint4 stored = colour;
     if (order == CLK_BGRA)
@@ -143,7 +143,8 @@ void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour) {
         stored.y = colour.w;
 
     if (IS(type, BYTE_TYPES)) {
-        stored.x = (stored.x & 0xFF) | (stored.y & 0xFF) << 8 | (stored.z & 0xFF) << 16 | stored.w << 24;
+        stored.xyz &= 0xFF;
+        stored.x |= stored.y << 8 | stored.z << 16 | stored.w << 24;
     } else if (!IS(type, WORD_TYPES | PACKED_TYPES)) {
         stored.xy = (stored.xz & 0xFFFF) | stored.yw << 16;
     }
@@ -189,9 +190,11 @@ void __weft_write_float_texel(FORMAT, global uchar *texel, float4 colour) {
         }
         // `max` gives its second operand for a NaN.
         colour = min(max(colour, least), 1.0f) * (float4)(unit, green_unit, unit, unit);
-        stored = as_uint4(convert_int4_rte(colour));
+        // The sum has no room for a fraction, so its low 16 bits are the rounded number.
+        stored = as_uint4(colour + 0x1.8p23f);
         if (IS(type, PACKED_TYPES))
-            stored.x = stored.x << (blue + green) | stored.y << blue | stored.z;
+            stored.x = (ushort)stored.x << (blue + green) | (ushort)stored.y << blue
+                | (ushort)stored.z;
     }
     __weft_store_channels(order, type, bytes, texel, stored);
 }

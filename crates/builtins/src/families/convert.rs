@@ -53,34 +53,41 @@ pub fn saturate(e: &mut Emitter, mut value: Value, from: Scalar, to: Scalar) -> 
 }
 
 fn float_to_integer(e: &mut Emitter, x: Value, to: Scalar, mode: Rounding, clamp: bool) -> Value {
-    let whole = match mode {
-        Rounding::Zero => x,
-        Rounding::Even => e.unary(UnOp::Rint, x),
-        Rounding::Up => e.unary(UnOp::Ceil, x),
-        Rounding::Down => e.unary(UnOp::Floor, x),
-    };
-    let is_narrow = to.bits() < 32;
-    let cast = if is_narrow || to.is_signed() { Cast::FToS } else { Cast::FToU };
-    let ty = if is_narrow { Type::I32 } else { to.ir() };
-    if !clamp {
-        let result = e.cast(cast, ty, whole);
-        return e.resize(to.ir(), result, false);
-    }
-
     let (least, greatest) = limits(to);
     let [low, high, beyond] = [least, greatest, greatest + 1].map(|n| e.float_like(x, n as f64));
+    let is_narrow = to.bits() < 32;
     // `FToS` gives the least value of its own type for all that is out of range.
-    let raised = if is_narrow || !to.is_signed() { e.at_least(whole, low) } else { whole };
-    let mut result = if is_narrow {
-        let bounded = e.at_most(raised, high);
-        e.cast(cast, ty, bounded)
+    let mut bounded = x;
+    if clamp && (is_narrow || !to.is_signed()) {
+        bounded = e.at_least(bounded, low);
+    }
+    if clamp && is_narrow {
+        bounded = e.at_most(bounded, high);
+    }
+
+    let mut result = if is_narrow && mode == Rounding::Even && e.ty(x) == Type::F32 {
+        // The sum has no room for a fraction, so its low bits are the rounded number.
+        let sum = e.binary_float(FAdd, bounded, f64::from(3 << 22));
+        e.bits_of(sum)
     } else {
-        let (result, greatest) = (e.cast(cast, ty, raised), e.int(ty, greatest as i64));
-        let too_great = e.cmp(Cmp::FLe, beyond, whole);
-        e.select(too_great, greatest, result)
+        let whole = match mode {
+            Rounding::Zero => bounded,
+            Rounding::Even => e.unary(UnOp::Rint, bounded),
+            Rounding::Up => e.unary(UnOp::Ceil, bounded),
+            Rounding::Down => e.unary(UnOp::Floor, bounded),
+        };
+        let cast = if is_narrow || to.is_signed() { Cast::FToS } else { Cast::FToU };
+        let result = e.cast(cast, if is_narrow { Type::I32 } else { to.ir() }, whole);
+        if clamp && !is_narrow {
+            let too_great = e.cmp(Cmp::FLe, beyond, whole);
+            let greatest = e.int_like(result, greatest as i64);
+            e.select(too_great, greatest, result)
+        } else {
+            result
+        }
     };
-    if to.is_signed() {
-        let (is_nan, zero) = (e.is_nan(x), e.int(ty, 0));
+    if clamp && to.is_signed() {
+        let (is_nan, zero) = (e.is_nan(x), e.int_like(result, 0));
         result = e.select(is_nan, zero, result);
     }
     e.resize(to.ir(), result, false)
