@@ -34,6 +34,10 @@ impl Isa {
         Self::Portable
     }
 
+    pub(crate) fn registers(self) -> u32 {
+        if self == Self::Avx512 { 32 } else { 16 }
+    }
+
     /// The 32-bit lanes of a register.
     pub fn lanes(self) -> u32 {
         match self {

@@ -144,7 +144,12 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
         tiles(profile, room, walk, request)
     };
     plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
-    if profile.scalar_cost < 2.5 * cost || has_calls && profile.scalar_cost < 4.0 * cost {
+    // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
+    let is_crowded = profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
+    if is_crowded
+        || profile.scalar_cost < 2.5 * cost
+        || has_calls && profile.scalar_cost < 4.0 * cost
+    {
         plans.insert(1, plan([0, 1, 2], profile, Tile::SCALAR));
     }
     if let Some((_, axes, profile)) = along.get(1).filter(|other| other.0 < 1.5 * cost) {
@@ -190,7 +195,7 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
         let vectors = largest(room[0], width, (copies / rows).min(64 / width));
         Tile { width, vectors, rows }
     };
-    let registers = if native == 16 { 32 } else { 16 };
+    let registers = request.isa.registers();
     let copies =
         (registers / profile.pressure.max(1)).clamp(1, if profile.has_loop { 8 } else { 4 });
     // Spilling a little is cheaper than waiting for a long chain.

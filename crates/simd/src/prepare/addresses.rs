@@ -116,7 +116,10 @@ impl Sum<'_> {
             sums[kind] = add(b, sums[kind], term);
         }
         if u64::from(self.constant.unsigned_abs()) > Address::REACH * 16 && sums != [None, None] {
-            let constant = b.int(Type::I32, std::mem::take(&mut self.constant).into());
+            // Neighbouring fields still share the large part.
+            let small = self.constant.rem_euclid(Address::REACH as i32);
+            let constant =
+                b.int(Type::I32, i64::from(std::mem::replace(&mut self.constant, small) - small));
             sums[1] = add(b, sums[1], constant);
         }
         let pointer = sums.into_iter().flatten().fold(None, |sum, part| add(b, sum, part));

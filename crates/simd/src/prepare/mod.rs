@@ -10,6 +10,7 @@ mod liveness;
 pub mod polling;
 mod private;
 mod regions;
+mod schedule;
 pub mod solo;
 
 use weftcl_abi::Needs;
@@ -117,6 +118,10 @@ pub fn program(
         weftcl_opt::simplify(func);
         weftcl_opt::hoist(func);
         analysis::canonicalize(func);
+        if tile != Tile::SCALAR {
+            let registers = request.isa.registers() / (tile.vectors * tile.rows);
+            schedule::relieve(func, &Analysis::new(func, &view, &[]), registers);
+        }
     };
 
     let vector = plan.tile.one_vector();
