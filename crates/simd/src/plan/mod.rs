@@ -146,7 +146,10 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
     // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
     let is_crowded = profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
+    // So few work-items leave most lanes empty once the threads have shared them out.
+    let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
     if is_crowded
+        || items < 8
         || profile.scalar_cost < 2.5 * cost
         || has_calls && profile.scalar_cost < 4.0 * cost
     {
@@ -155,7 +158,6 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     if let Some((_, axes, profile)) = along.get(1).filter(|other| other.0 < 1.5 * cost) {
         plans.push(plan(*axes, profile, tiles_along(*axes, profile)[0]));
     }
-    let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
     let is_light = profile.vector_cost < STREAM_COST;
     if items >= 19 && is_light && request.isa != Isa::Portable && outputs(kernel).contains(&true) {
         plans.insert(1, Plan { streams: true, ..plans[0] });
