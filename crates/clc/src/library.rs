@@ -7,10 +7,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use weftcl_builtins::library::{Chunk, chunk_for};
-use weftcl_ir::{FuncId, Module};
+use weftcl_ir::{FuncId, Module, Op};
 
 use crate::lower::Purpose;
-use crate::{Features, Options, Outcome, preprocess, translate};
+use crate::{Features, Options, Outcome, limits, preprocess, translate};
 
 /// Makes an executable of linked units: drops what no kernel reaches, adds the library functions
 /// that are called, and reports what is still undefined.
@@ -34,10 +34,28 @@ pub fn finish(mut module: Module) -> Outcome<Module> {
         }
         id.0 += 1;
     }
-    let undefined = module.undefined();
-    let log: String =
-        undefined.map(|name| format!("error: '{name}' is used but not defined\n")).collect();
+    let log: String = module
+        .undefined()
+        .take(limits::ERRORS as usize)
+        .map(|name| undefined(&module, name))
+        .collect();
     Outcome { value: log.is_empty().then_some(module), log }
+}
+
+/// The source text is gone by now, but a use still knows its position.
+fn undefined(module: &Module, name: &str) -> String {
+    let mut uses = module.functions.values().flat_map(|func| {
+        func.blocks.values().flat_map(|block| &block.insts).map(|&inst| &func.values[inst])
+    });
+    let first = uses.find(|value| match value.op {
+        Op::Call(id) => module.functions[id].name == name,
+        Op::GlobalAddr(id) => module.globals[id].name == name,
+        _ => false,
+    });
+    let place = first.map(|value| value.loc).filter(|loc| loc.line != 0).map(|loc| {
+        format!("  --> {}:{}:{}\n", module.files[usize::from(loc.file)], loc.line, loc.column)
+    });
+    format!("error: '{name}' is used but not defined\n{}", place.unwrap_or_default())
 }
 
 fn compiled(chunk: Chunk) -> Result<Arc<Module>, String> {

@@ -4,6 +4,7 @@
 //! continued lines are joined. The lexer never meets any of them, and the table of line starts
 //! still tells where each physical line began.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 /// An offset into all the files of a unit, laid end to end.
@@ -94,14 +95,18 @@ impl Sources {
     }
 
     pub fn locate(&self, pos: Pos) -> Location {
+        self.locate_line(pos).0
+    }
+
+    /// Also gives the positions of the whole physical line.
+    fn locate_line(&self, pos: Pos) -> (Location, Range<u32>) {
         let file = &self.files[self.file_index(pos)];
         let index = file.line_index(pos);
         let numbering = &file.numberings[file.numberings.partition_point(|n| n.from <= index) - 1];
-        Location {
-            name: numbering.name,
-            line: numbering.line.saturating_add((index - numbering.from) as u32),
-            column: pos.0 - file.start - file.lines[index] + 1,
-        }
+        let end = file.lines.get(index + 1).copied().unwrap_or(file.text.len() as u32);
+        let positions = file.start + file.lines[index]..file.start + end;
+        let line = numbering.line.saturating_add((index - numbering.from) as u32);
+        (Location { name: numbering.name, line, column: pos.0 - positions.start + 1 }, positions)
     }
 
     /// The physical line around a position: the text before it, and the text from it on.
@@ -111,6 +116,28 @@ impl Sources {
         let end = file.lines.get(index + 1).map_or(file.text.len(), |&end| end as usize);
         let at = ((pos.0 - file.start) as usize).min(end);
         (&file.text[file.lines[index] as usize..at], file.text[at..end].trim_ascii_end())
+    }
+}
+
+/// Locates one position after another, and is quick while they stay on one line.
+pub struct Locator<'a> {
+    sources: &'a Sources,
+    /// The positions of the latest line, and where the first of them is.
+    line: Option<(Range<u32>, Location)>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(sources: &'a Sources) -> Self {
+        Self { sources, line: None }
+    }
+
+    pub fn locate(&mut self, pos: Pos) -> Location {
+        if let Some((line, first)) = self.line.as_ref().filter(|line| line.0.contains(&pos.0)) {
+            return Location { column: first.column + pos.0 - line.start, ..*first };
+        }
+        let (at, line) = self.sources.locate_line(pos);
+        self.line = Some((line, Location { column: 1, ..at }));
+        at
     }
 }
 

@@ -138,7 +138,10 @@ impl<'a> Lowerer<'a> {
         let expr = &self.unit.exprs[id];
         let place = match expr.kind {
             ExprKind::Local(local) => self.local(local),
-            ExprKind::Global(global) => self.global(global),
+            ExprKind::Global(global) => {
+                self.at(expr.pos);
+                self.global(global)
+            }
             ExprKind::Literal(local, ref initializer) => {
                 if !self.evaluating {
                     self.initialize(local, initializer);

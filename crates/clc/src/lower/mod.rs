@@ -18,7 +18,7 @@ use self::call::Convention;
 pub use self::constant::{Constant, Evaluator};
 use self::memory::Place;
 use crate::ast::{FunctionId, LabelId, LocalId, Unit};
-use crate::source::Pos;
+use crate::source::{Locator, Pos};
 use crate::{Options, Preprocessed};
 
 /// What a unit is compiled for.
@@ -46,7 +46,7 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
     while let Some((id, convention, target)) = callees.waiting.pop() {
         let mut func = callees.functions[target].clone();
         let mut lowerer = Lowerer::new(&unit, source, Builder::define(&mut func), &mut callees);
-        lowerer.located = purpose != Purpose::Library;
+        lowerer.locator = (purpose != Purpose::Library).then(|| Locator::new(&source.sources));
         lowerer.relaxed_math = options.unsafe_math;
         lowerer.body(&unit.functions[id], convention);
         empty_dead_blocks(&mut func);
@@ -105,7 +105,8 @@ struct Lowerer<'a> {
     labels: FxHashMap<LabelId, Block>,
     /// Where a large result goes.
     result: Option<Place>,
-    located: bool,
+    /// `None` if instructions get no positions.
+    locator: Option<Locator<'a>>,
     relaxed_math: bool,
     /// Whether this is a constant expression, and not part of a function.
     evaluating: bool,
@@ -128,7 +129,7 @@ impl<'a> Lowerer<'a> {
             places: FxHashMap::default(),
             labels: FxHashMap::default(),
             result: None,
-            located: false,
+            locator: None,
             relaxed_math: false,
             evaluating: false,
             varies: false,
@@ -137,8 +138,8 @@ impl<'a> Lowerer<'a> {
 
     /// Gives a position to what is appended from now on.
     fn at(&mut self, pos: Pos) {
-        if self.located {
-            let at = self.source.sources.locate(pos);
+        if let Some(locator) = &mut self.locator {
+            let at = locator.locate(pos);
             let column = u16::try_from(at.column).unwrap_or(u16::MAX);
             self.b.loc = Loc { file: at.name as u16, line: at.line, column };
         }

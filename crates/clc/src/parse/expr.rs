@@ -117,8 +117,8 @@ impl Parser<'_> {
             {
                 self.advance();
                 match self.arguments(k::RPAREN)?[..] {
-                    // Not a literal after all, as in `(float4)(pointer)[i]`.
-                    [only] if self.ty(only).number().is_none() => {
+                    // Not a literal after all, as in `(float4)(pointer)[i]` and `(float2)(quad).xy`.
+                    [only] if self.ty(only).as_scalar().is_none() && self.ty(only).id != ty.id => {
                         return self.postfix(only).and_then(|operand| self.cast(pos, operand, ty));
                     }
                     ref parts => self.vector_literal(pos, ty, parts)?,

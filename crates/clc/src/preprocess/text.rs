@@ -9,7 +9,7 @@ use weftcl_builtins::Features;
 
 use super::{Input, Preprocessed, Preprocessor};
 use crate::lexer::Kind;
-use crate::source::Location;
+use crate::source::{Location, Locator};
 use crate::{Options, literal};
 
 /// More blank lines than this are replaced by a marker.
@@ -22,6 +22,7 @@ impl Preprocessed {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut text = Vec::with_capacity(self.tokens.len() * 5);
         let mut pragmas = self.pragmas.iter().peekable();
+        let mut locator = Locator::new(&self.sources);
         let mut written: Option<Location> = None;
         let (mut line_start, mut after_separator) = (0, true);
         for (index, token) in self.tokens.iter().enumerate() {
@@ -32,7 +33,7 @@ impl Preprocessed {
             if token.kind == Kind::End {
                 break;
             }
-            let at = self.sources.locate(token.pos);
+            let at = locator.locate(token.pos);
             let same_file = written.filter(|written| written.name == at.name);
             let step = same_file.and_then(|written| at.line.checked_sub(written.line));
             match (step, same_file) {

@@ -7,6 +7,7 @@ TEST(literals) {
     SAME((int4)(int)(2.5f), (int4)(2, 2, 2, 2));
     SAME((uchar2)true, (uchar2)(255));
     CHECK((int4)(1, 2, 3, 4).z == 3 && (int2)((zero, 5)).y == 5);
+    SAME((float2)((float4)(1, 2, 3, 4)).zw, (float2)(3, 4));
     float3 none = { 0 }, mixed = { pair, 9 }, spread = 4;
     SAME(none + mixed + spread, (float3)(5, 6.5f, 13));
 }
