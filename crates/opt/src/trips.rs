@@ -18,6 +18,8 @@ pub struct Trips {
     pub exact: bool,
     /// What does not fold, over all trips.
     pub size: usize,
+    /// The branches that stay, over all trips.
+    pub branches: usize,
 }
 
 /// Needs preheaders.
@@ -47,7 +49,7 @@ impl<'a> Simulation<'a> {
         let (func, body) = (self.func, &self.flow.loops.loops[id]);
         let params = &func.blocks[body.header].params;
         let mut from = preheader(self.flow, id);
-        let mut trips = Trips { entries: 0, exact: true, size: 0 };
+        let mut trips = Trips { entries: 0, exact: true, size: 0, branches: 0 };
         self.reached[from] = true;
         while self.reached[from] && trips.entries <= max_trips && trips.size <= max_size {
             let args = func.blocks[from].term.edges()[0].args.iter();
@@ -109,6 +111,7 @@ impl<'a> Simulation<'a> {
         if let [a, b] = taken {
             trips.exact &= self.flow.loops.contains(id, a.to) && self.flow.loops.contains(id, b.to);
             trips.size += 1;
+            trips.branches += 1;
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::copy::Copier;
 use crate::edit::size;
 use crate::loops::{canonicalize_loops, exits, preheader};
-use crate::trips::Simulation;
+use crate::trips::{Simulation, Trips};
 
 /// The most trips, and the largest size once unrolled.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +34,9 @@ const BARRIER_BODY: usize = 60;
 
 /// With no other gain, a loop that data may end early is unrolled up to this many trips.
 const FEW_TRIPS: usize = 4;
+
+/// Nor is a longer one unrolled into more branches than this.
+const MAX_BRANCHES: usize = 27;
 
 /// Unrolling does not take a function beyond this size.
 const MAX_SIZE: usize = 60_000;
@@ -58,7 +61,8 @@ pub fn unroll(func: &mut Function, cx: Context) -> bool {
         if !waits[id]
             && let Some(budget) = survey.budget(id)
             && let Some(trips) = simulation.run(id, budget.0, budget.1.min(room))
-            && (budget != PLAIN || trips.exact || trips.entries <= FEW_TRIPS + 1)
+            && (func.blocks[flow.loops.loops[id].header].unroll.is_some()
+                || is_welcome(&trips, budget))
         {
             room -= trips.size;
             flow.loops.around(flow.loops.loops[id].header).for_each(|outer| waits[outer] = true);
@@ -72,6 +76,12 @@ pub fn unroll(func: &mut Function, cx: Context) -> bool {
     let mut copier = Copier::within(&source, cx);
     chosen.into_iter().for_each(|(id, entries)| peel(func, &mut copier, &flow, id, entries));
     true
+}
+
+/// Whether a loop that the author did not ask about leaves code straight enough to gain anything.
+fn is_welcome(trips: &Trips, budget: Budget) -> bool {
+    let ends_clearly = trips.exact || budget != PLAIN;
+    trips.entries <= FEW_TRIPS + 1 || (ends_clearly && trips.branches <= MAX_BRANCHES)
 }
 
 /// Copies a loop's first trips in front of it. After the last trip nothing leads to the loop.

@@ -97,3 +97,12 @@ kernel void flag(global int *p, int n) {
     if (seen)
         p[0] = 1;
 }
+
+// Sixty-four branches would cost more to compile than the array costs to keep.
+// count: loop = 1
+kernel void branching(global int *p) {
+    int a[64];
+    for (int i = 0; i < 64; i++)
+        a[i] = p[i] > 0 ? p[64 + i] : 0;
+    p[0] = a[5] + a[9];
+}
