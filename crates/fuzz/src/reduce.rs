@@ -8,8 +8,8 @@ use crate::types::Ty;
 type Editor = fn(&mut Case, usize) -> bool;
 
 pub fn reduce(mut case: Case, fails: impl Fn(&Case, &[Expected]) -> bool) -> Case {
-    let editors: [Editor; 4] =
-        [drop_launch, delete_statements, unwrap_statement, simplify_expression];
+    let editors: [Editor; 5] =
+        [drop_launch, halve_groups, delete_statements, unwrap_statement, simplify_expression];
     loop {
         let mut shrunk = false;
         for edit in editors {
@@ -41,6 +41,11 @@ fn drop_launch(case: &mut Case, number: usize) -> bool {
         case.launches.remove(number);
     }
     possible
+}
+
+fn halve_groups(case: &mut Case, number: usize) -> bool {
+    let launch = case.launches.get_mut(number / 3);
+    launch.map(|launch| launch.groups[number % 3] = launch.groups[number % 3].div_ceil(2)).is_some()
 }
 
 /// Counts through alternatives to find the one with a given number.

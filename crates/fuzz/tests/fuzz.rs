@@ -142,9 +142,8 @@ fn replace(func: &mut IrFunction, from: BinOp, to: BinOp) {
 fn a_lost_barrier_is_caught_and_reduced() {
     let fails =
         |case: &Case, expected: &[Expected]| sabotaged(case, expected, drop_barriers).is_err();
-    let small = |case: &Case| {
-        case.launches.iter().all(|launch| launch.global().iter().product::<u64>() < 100)
-    };
+    let small =
+        |case: &Case| case.launches[0].group_items() < 40 && case.program.to_string().len() < 2500;
     let mut cases = (0..60).map(generate);
     let (case, _) =
         cases.find(|(case, expected)| small(case) && fails(case, expected)).expect("never caught");

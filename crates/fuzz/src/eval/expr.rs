@@ -21,14 +21,44 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
+    /// The value of a scalar or a pointer. Most expressions are such, and need no list.
     pub fn scalar(&mut self, expr: &Expr) -> Checked<u64> {
-        Ok(self.value(expr)?[0])
+        let (args, to) = (&expr.args[..], expr.ty.scalar());
+        Ok(match (&expr.kind, args) {
+            (Kind::Constant(bits), _) => *bits,
+            (Kind::Variable(_) | Kind::Index | Kind::Field(_), _) => {
+                let address = self.address(expr)?;
+                self.memory.read(address, to, Access::Read)?
+            }
+            (Kind::AddressOf, [place]) => self.address(place)?,
+            (Kind::Query(query, axis), _) => self.query(*query, *axis),
+            (Kind::Op(op), [a, b]) => {
+                arith::apply(*op, a.ty.scalar(), [self.scalar(a)?, self.scalar(b)?, 0])?
+            }
+            (Kind::Convert, [from]) => {
+                arith::convert(from.ty.scalar(), to, false, self.scalar(from)?)?
+            }
+            (Kind::Both(both), [a, b]) => {
+                let first = self.scalar(a)? != 0;
+                u64::from(if first == *both { self.scalar(b)? != 0 } else { first })
+            }
+            _ => self.lanes(expr)?[0],
+        })
     }
 
     pub fn value(&mut self, expr: &Expr) -> Checked<Value> {
+        match expr.ty {
+            Ty::Number(_, 1) | Ty::Pointer(..) => Ok(smallvec![self.scalar(expr)?]),
+            _ => self.lanes(expr),
+        }
+    }
+
+    fn lanes(&mut self, expr: &Expr) -> Checked<Value> {
         let (args, to) = (&expr.args, expr.ty.scalar());
         Ok(match &expr.kind {
-            Kind::Constant(bits) => smallvec![*bits],
+            Kind::Constant(_) | Kind::AddressOf | Kind::Query(..) | Kind::Both(_) => {
+                unreachable!("it is a scalar")
+            }
             Kind::Variable(_) | Kind::Table(_) | Kind::Index | Kind::Field(_) | Kind::Packed => {
                 let address = self.address(expr)?;
                 if is_padded(expr) {
@@ -41,8 +71,6 @@ impl Scope<'_> {
                 let vector = self.value(&args[0])?;
                 lanes.iter().map(|&lane| vector[lane as usize]).collect()
             }
-            Kind::AddressOf => smallvec![self.address(&args[0])?],
-            Kind::Query(query, axis) => smallvec![self.query(*query, *axis)],
             Kind::Op(op) => {
                 let mut values = [Value::new(), Value::new(), Value::new()];
                 for (value, arg) in values.iter_mut().zip(args) {
@@ -55,11 +83,6 @@ impl Scope<'_> {
                     Ok(if all_ones { to.wrap(-i128::from(bits)) } else { bits })
                 };
                 (0..values[0].len()).map(lane).collect::<Checked<_>>()?
-            }
-            Kind::Both(both) => {
-                let first = self.scalar(&args[0])? != 0;
-                let result = if first == *both { self.scalar(&args[1])? != 0 } else { first };
-                smallvec![result.into()]
             }
             Kind::Choose => {
                 let taken = if self.scalar(&args[0])? != 0 { 1 } else { 2 };
@@ -143,6 +166,10 @@ impl Scope<'_> {
     pub fn assign(&mut self, place: &Expr, value: &[u64]) -> Checked<()> {
         // A NaN may be kept in a plain variable, from where its bits cannot leak unnoticed.
         let plain = matches!(place.kind, Kind::Variable(_)) && place.ty.is_number();
+        if let (true, [bits]) = (plain, value) {
+            let address = self.address(place)?;
+            return self.memory.write(address, place.ty.scalar(), *bits, Access::Write);
+        }
         let (address, leaves) = match &place.kind {
             Kind::Swizzle(lanes) => {
                 let ty = place.ty.scalar();

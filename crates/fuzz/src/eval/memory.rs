@@ -58,16 +58,22 @@ impl Contents {
     fn bytes(&self, start: u64, length: u64) -> Vec<u8> {
         let (size, leaves) = (self.element.size(), self.element.leaves());
         let style = Rng::new(self.seed, 0).below(4);
-        let mut bytes = Vec::new();
-        for index in start / size..(start + length).div_ceil(size) {
+        let elements = start / size..(start + length).div_ceil(size);
+        let mut bytes = vec![0; ((elements.end - elements.start) * size) as usize];
+        for (index, element) in elements.zip(bytes.chunks_mut(size as usize)) {
             // Long runs of one value make data-dependent branches go one way for a whole vector.
             let mut rng = Rng::new(self.seed, if style == 0 { index / 37 } else { index });
-            let value = leaves.iter().map(|&(_, scalar)| match style {
-                _ if scalar.is_float() => scalar.round((rng.below(4001) as f64 - 1000.0) / 75.0),
-                1 => rng.below(12),
-                _ => scalar.wrap(rng.bits().into()),
-            });
-            bytes.extend(self.element.encode(&Vec::from_iter(value)));
+            for &(offset, scalar) in &leaves {
+                let bits = match style {
+                    _ if scalar.is_float() => {
+                        scalar.round((rng.below(4001) as f64 - 1000.0) / 75.0)
+                    }
+                    1 => rng.below(12),
+                    _ => rng.bits(),
+                };
+                let width = scalar.bytes() as usize;
+                element[offset as usize..][..width].copy_from_slice(&bits.to_le_bytes()[..width]);
+            }
         }
         bytes[(start % size) as usize..][..length as usize].to_vec()
     }
