@@ -86,7 +86,8 @@ float __weft_tgamma_f32(float x) {
     a = a > 50.0f ? 50.0f : a;
     Wide32 l = __weft_wide_log_f32(a, 0.0f);
     float w = a - 0.5f, product = w * l.hi, head = product - a;
-    float tail = fma(w, l.lo, fma(w, l.hi, -product) + (product - head - a)) + __weft_stirling_f32(a);
+    float head_lo = fma(w, l.hi, -product) + (product - head - a);
+    float tail = fma(w, l.lo, head_lo) + __weft_stirling_f32(a);
     float sum = head + tail, lost = head - sum + tail;
     // The square root of gamma(a) or of its reciprocal, which stays in range.
     float root = __weft_exp_f32(x < 0.0f ? -0.5f * sum : 0.5f * sum);
@@ -111,7 +112,8 @@ double __weft_tgamma_f64(double x) {
     a = a > 200.0 ? 200.0 : a;
     Wide64 l = __weft_wide_log_f64(a, 0.0);
     double w = a - 0.5, product = w * l.hi, head = product - a;
-    double tail = fma(w, l.lo, fma(w, l.hi, -product) + (product - head - a)) + __weft_stirling_f64(a);
+    double head_lo = fma(w, l.hi, -product) + (product - head - a);
+    double tail = fma(w, l.lo, head_lo) + __weft_stirling_f64(a);
     double sum = head + tail, lost = head - sum + tail;
     double root = __weft_exp_f64(x < 0.0 ? -0.5 * sum : 0.5 * sum);
     double factor = x < 0.0 ? M_PI / (a * __weft_sinpi_f64(x)) : 1.0;

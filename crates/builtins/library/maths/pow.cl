@@ -123,7 +123,8 @@ float __weft_exp_product_f32(float y, Wide32 l, int shift);
 // x^y if x and the result are positive normal numbers, and otherwise sets `unusual`.
 float __weft_pow_usual_f32(float x, float y, bool *unusual) {
     Wide32 l = __weft_wide_log_f32(x, 0.0f);
-    *unusual = (as_int(as_uint(x) + 0x800000) < 0x1000000) | !(fabs(y * (l.hi + l.lo)) < 86.0f);
+    bool unusual_base = as_int(as_uint(x) + 0x800000) < 0x1000000;
+    *unusual = unusual_base | !(fabs(y * (l.hi + l.lo)) < 86.0f);
     return __weft_exp_product_f32(y, l, 0);
 }
 
@@ -132,7 +133,8 @@ Wide64 __weft_wide_log_f64(double x, double bias);
 double __weft_exp_product_f64(double y, Wide64 l, long shift);
 double __weft_pow_usual_f64(double x, double y, bool *unusual) {
     Wide64 l = __weft_wide_log_f64(x, 0.0);
-    *unusual = (as_long(as_ulong(x) + (1UL << 52)) < (1L << 53)) | !(fabs(y * (l.hi + l.lo)) < 707.0);
+    bool unusual_base = as_long(as_ulong(x) + (1UL << 52)) < (1L << 53);
+    *unusual = unusual_base | !(fabs(y * (l.hi + l.lo)) < 707.0);
     return __weft_exp_product_f64(y, l, 0);
 }
 

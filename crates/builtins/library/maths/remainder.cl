@@ -36,7 +36,9 @@ static Division32 divide_f32(float a, float b) {
     }
     return result;
 }
-float __weft_fmod_f32(float x, float y) { return copysign(divide_f32(fabs(x), fabs(y)).rest, x); }
+float __weft_fmod_f32(float x, float y) {
+    return copysign(divide_f32(fabs(x), fabs(y)).rest, x);
+}
 float __weft_remquo_f32(float x, float y, int *quotient) {
     float b = fabs(y);
     Division32 down = divide_f32(fabs(x), b);
@@ -62,7 +64,9 @@ static Division64 divide_f64(double a, double b) {
     }
     return result;
 }
-double __weft_fmod_f64(double x, double y) { return copysign(divide_f64(fabs(x), fabs(y)).rest, x); }
+double __weft_fmod_f64(double x, double y) {
+    return copysign(divide_f64(fabs(x), fabs(y)).rest, x);
+}
 double __weft_remquo_f64(double x, double y, int *quotient) {
     double b = fabs(y);
     Division64 down = divide_f64(fabs(x), b);

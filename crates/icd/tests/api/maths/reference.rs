@@ -74,7 +74,8 @@ unsafe extern "C" {
 pub type Function = (&'static str, f64, fn(Arguments) -> Option<f64>);
 
 macro_rules! functions {
-    ($x:ident, $y:ident, $n:ident, $format:ident; $($text:literal $limit:literal => $value:expr,)*) => {
+    ($x:ident, $y:ident, $n:ident, $format:ident;
+     $($text:literal $limit:literal => $value:expr,)*) => {
         &[$(($text, $limit as f64, |Arguments { x: $x, y: $y, n: $n, format: $format }| {
             let _ = ($x, $y, $n, $format);
             $value.into()

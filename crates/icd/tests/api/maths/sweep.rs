@@ -17,10 +17,11 @@ const SWEEP: &str = "
             float rounded = want, error;
             double binade = as_double(as_ulong(want) & 0x7ffUL << 52);
             double unit = (binade > FLT_MIN ? binade : FLT_MIN) * FLT_EPSILON;
+            bool same = as_uint(got) == as_uint(rounded);
             if (isfinite(got) & isfinite(want) & ((got != 0) | (rounded != 0)))
                 error = fabs(got - want) / unit;
             else
-                error = (as_uint(got) == as_uint(rounded)) | (isnan(got) & isnan(want)) ? 0 : INFINITY;
+                error = same | (isnan(got) & isnan(want)) ? 0 : INFINITY;
             if (error > worst) worst = error, worst_x = x, worst_got = got;
         }
         out[get_global_id(0)] = (float4)(worst, worst_x, worst_got, 0);
