@@ -10,19 +10,22 @@ uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uin
 void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour);
 uint4 __weft_arrange_channels(uint order, uint4 stored, uint one);
 
-// A set of channel types is a bit mask, which is tested without branching.
-#define BIT(type) (1u << (type & 31))
-#define IS(type, set) ((BIT(type) & (set)) != 0)
+// A set of channel types or orders is a bit mask, which is tested without branching.
+#define BIT(member) (1u << (member & 31))
+#define IS(member, set) ((BIT(member) & (set)) != 0)
+#define SRGB_ORDERS (BIT(CLK_sRGB) | BIT(CLK_sRGBx) | BIT(CLK_sRGBA) | BIT(CLK_sBGRA))
 #define BYTE_TYPES \
     (BIT(CLK_UNORM_INT8) | BIT(CLK_SNORM_INT8) | BIT(CLK_SIGNED_INT8) | BIT(CLK_UNSIGNED_INT8))
 #define WORD_TYPES (BIT(CLK_FLOAT) | BIT(CLK_SIGNED_INT32) | BIT(CLK_UNSIGNED_INT32))
 #define SIGNED_TYPES \
     (BIT(CLK_SNORM_INT8) | BIT(CLK_SNORM_INT16) | BIT(CLK_SIGNED_INT8) | BIT(CLK_SIGNED_INT16))
-#define PACKED_TYPES \
-    (BIT(CLK_UNORM_SHORT_565) | BIT(CLK_UNORM_SHORT_555) | BIT(CLK_UNORM_INT_101010))
+#define TEN_BIT_TYPES (BIT(CLK_UNORM_INT_101010) | BIT(CLK_UNORM_INT_101010_2))
+#define PACKED_TYPES (BIT(CLK_UNORM_SHORT_565) | BIT(CLK_UNORM_SHORT_555) | TEN_BIT_TYPES)
 
-// The widths of the channels of a packed type: blue is lowest, and red is as wide as blue.
-#define BLUE_BITS(type) (type == CLK_UNORM_INT_101010 ? 10u : 5u)
+// The widths of the channels of a packed type: alpha, if any, is lowest, then blue, green and red.
+// Red is as wide as blue.
+#define ALPHA_BITS(type) (type == CLK_UNORM_INT_101010_2 ? 2u : 0u)
+#define BLUE_BITS(type) (IS(type, TEN_BIT_TYPES) ? 10u : 5u)
 #define GREEN_BITS(type) (type == CLK_UNORM_SHORT_565 ? 6u : BLUE_BITS(type))
 #define ONES(bits) ((1u << (bits)) - 1)
 
@@ -39,8 +42,10 @@ uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uin
     uint a, b = 0, c = 0, d = 0;
     if (bytes == 1) {
         a = *texel;
-    } else if (bytes == 2) {
+    } else if (bytes < 4) {
         a = *(const global ushort *)texel;
+        if (bytes == 3)
+            a |= texel[2] << 16;
     } else {
         a = words[0];
         if (bytes > 4)
@@ -71,13 +76,15 @@ uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uin
 //@ __weft_arrange_channels
 // From the order of memory to red, green, blue and alpha.
 uint4 __weft_arrange_channels(uint order, uint4 stored, uint one) {
-    if (order == CLK_RGBA || order == CLK_sRGBA)
+    if (IS(order, BIT(CLK_RGBA) | BIT(CLK_sRGBA)))
         return stored;
-    if (order == CLK_R || order == CLK_DEPTH)
+    if (IS(order, BIT(CLK_R) | BIT(CLK_Rx) | BIT(CLK_DEPTH)))
         return (uint4)(stored.x, 0, 0, one);
-    if (order == CLK_RG)
+    if (IS(order, BIT(CLK_RG) | BIT(CLK_RGx)))
         return (uint4)(stored.xy, 0, one);
-    if (order == CLK_BGRA || order == CLK_sBGRA)
+    if (IS(order, BIT(CLK_sRGB) | BIT(CLK_sRGBx)))
+        return (uint4)(stored.xyz, one);
+    if (IS(order, BIT(CLK_BGRA) | BIT(CLK_sBGRA)))
         return stored.zyxw;
     if (order == CLK_ARGB)
         return stored.yzwx;
@@ -109,10 +116,11 @@ static float from_srgb(float encoded) {
 float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
     uint4 stored = __weft_load_channels(type, bytes, texel, mask);
     if (IS(type, PACKED_TYPES)) {
-        uint blue = BLUE_BITS(type), green = GREEN_BITS(type);
-        uint3 unit = (uint3)(ONES(blue), ONES(green), ONES(blue));
-        uint3 fields = (uint3)(stored.x >> (blue + green), stored.x >> blue, stored.x) & unit;
-        return (float4)(convert_float3(as_int3(fields)) / convert_float3(as_int3(unit)), 1.0f);
+        uint alpha = ALPHA_BITS(type), blue = BLUE_BITS(type), green = GREEN_BITS(type);
+        uint rgb = stored.x >> alpha;
+        uint4 unit = (uint4)(ONES(blue), ONES(green), ONES(blue), 3);
+        uint4 fields = (uint4)(rgb >> (blue + green), rgb >> blue, rgb, alpha ? stored.x : 3);
+        return convert_float4(as_int4(fields & unit)) / convert_float4(as_int4(unit));
     }
 
     float4 channels = as_float4(stored);
@@ -122,7 +130,7 @@ float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
         channels = convert_float4(as_int4(stored)) * (1.0f / UNIT(type));
         if (IS(type, SIGNED_TYPES))
             channels = max(channels, -1.0f);
-        if (order == CLK_sRGBA || order == CLK_sBGRA)
+        if (IS(order, SRGB_ORDERS))
             channels.xyz =
                 (float3)(from_srgb(channels.x), from_srgb(channels.y), from_srgb(channels.z));
     }
@@ -179,22 +187,23 @@ void __weft_write_float_texel(FORMAT, global uchar *texel, float4 colour) {
     if (type == CLK_HALF_FLOAT) {
         stored = convert_uint4(as_ushort4(convert_half4(colour)));
     } else if (type != CLK_FLOAT) {
-        uint blue = BLUE_BITS(type), green = GREEN_BITS(type);
-        float unit = UNIT(type), green_unit = unit, least = 0.0f;
+        uint alpha = ALPHA_BITS(type), blue = BLUE_BITS(type), green = GREEN_BITS(type);
+        float4 unit = UNIT(type);
+        float least = 0.0f;
         if (IS(type, PACKED_TYPES)) {
-            unit = (int)ONES(blue);
-            green_unit = (int)ONES(green);
+            unit = convert_float4((int4)(ONES(blue), ONES(green), ONES(blue), ONES(alpha)));
         } else if (IS(type, SIGNED_TYPES)) {
             colour = select(colour, 0.0f, isnan(colour));
-            least = -(unit + 1.0f) / unit;
+            least = -(unit.x + 1.0f) / unit.x;
         }
         // `max` gives its second operand for a NaN.
-        colour = min(max(colour, least), 1.0f) * (float4)(unit, green_unit, unit, unit);
+        colour = min(max(colour, least), 1.0f) * unit;
         // The sum has no room for a fraction, so its low 16 bits are the rounded number.
         stored = as_uint4(colour + 0x1.8p23f);
-        if (IS(type, PACKED_TYPES))
-            stored.x = (ushort)stored.x << (blue + green) | (ushort)stored.y << blue
-                | (ushort)stored.z;
+        if (IS(type, PACKED_TYPES)) {
+            stored &= 0xFFFF;
+            stored.x = ((stored.x << green | stored.y) << blue | stored.z) << alpha | stored.w;
+        }
     }
     __weft_store_channels(order, type, bytes, texel, stored);
 }

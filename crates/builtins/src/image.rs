@@ -58,6 +58,9 @@ pub mod sampler {
 }
 
 /// Channel orders.
+///
+/// On the orders with an `x` the specification and the Khronos suite disagree, and Weft follows the
+/// suite: `Rx` and `RGx` store no ignored channel, and the border of all four is opaque.
 pub mod order {
     pub const R: u32 = 0x10B0;
     pub const A: u32 = 0x10B1;
@@ -69,7 +72,12 @@ pub mod order {
     pub const ARGB: u32 = 0x10B7;
     pub const INTENSITY: u32 = 0x10B8;
     pub const LUMINANCE: u32 = 0x10B9;
+    pub const RX: u32 = 0x10BA;
+    pub const RGX: u32 = 0x10BB;
+    pub const RGBX: u32 = 0x10BC;
     pub const DEPTH: u32 = 0x10BD;
+    pub const SRGB: u32 = 0x10BF;
+    pub const SRGBX: u32 = 0x10C0;
     pub const SRGBA: u32 = 0x10C1;
     pub const SBGRA: u32 = 0x10C2;
     pub const ABGR: u32 = 0x10C3;
@@ -92,6 +100,7 @@ pub mod channel {
     pub const UNSIGNED_INT32: u32 = 0x10DC;
     pub const HALF_FLOAT: u32 = 0x10DD;
     pub const FLOAT: u32 = 0x10DE;
+    pub const UNORM_INT_101010_2: u32 = 0x10E0;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,9 +119,11 @@ const SUPPORTED: &[(&[u32], &[u32])] = {
         (&[BGRA, ARGB, ABGR], &[UNORM_INT8, SNORM_INT8, SIGNED_INT8, UNSIGNED_INT8]),
         (&[INTENSITY, LUMINANCE], &[UNORM_INT8, UNORM_INT16, SNORM_INT8, SNORM_INT16]),
         (&[INTENSITY, LUMINANCE], &[HALF_FLOAT, FLOAT]),
-        (&[RGB], &[UNORM_SHORT_565, UNORM_SHORT_555, UNORM_INT_101010]),
+        (&[RX, RGX], &[UNORM_INT8, FLOAT]),
+        (&[RGB, RGBX], &[UNORM_SHORT_565, UNORM_SHORT_555, UNORM_INT_101010]),
+        (&[RGBA], &[UNORM_INT_101010_2]),
         (&[DEPTH], &[UNORM_INT16, FLOAT]),
-        (&[SRGBA, SBGRA], &[UNORM_INT8]),
+        (&[SRGBA, SBGRA, SRGB, SRGBX], &[UNORM_INT8]),
     ]
 };
 
@@ -128,7 +139,11 @@ impl Format {
 
     /// Whether kernels can write this supported format too.
     pub fn is_writable(self) -> bool {
-        !matches!(self.channel_order, order::SRGBA | order::SBGRA)
+        !self.is_srgb()
+    }
+
+    pub fn is_srgb(self) -> bool {
+        matches!(self.channel_order, order::SRGB..=order::SBGRA)
     }
 
     /// Whether this format is only for 2-D images and arrays of them.
@@ -140,13 +155,14 @@ impl Format {
     pub fn texel_bytes(self) -> u32 {
         use {channel::*, order::*};
         let channels = match self.channel_order {
-            R | A | INTENSITY | LUMINANCE | DEPTH => 1,
-            RG | RA => 2,
+            R | RX | A | INTENSITY | LUMINANCE | DEPTH => 1,
+            RG | RGX | RA => 2,
+            SRGB => 3,
             _ => 4,
         };
         match self.channel_type {
             UNORM_SHORT_565 | UNORM_SHORT_555 => 2,
-            UNORM_INT_101010 => 4,
+            UNORM_INT_101010 | UNORM_INT_101010_2 => 4,
             SNORM_INT8 | UNORM_INT8 | SIGNED_INT8 | UNSIGNED_INT8 => channels,
             SIGNED_INT32 | UNSIGNED_INT32 | FLOAT => 4 * channels,
             _ => 2 * channels,

@@ -14,6 +14,9 @@ pub fn pixel(format: Format, color: [u32; 4]) -> SmallVec<[u8; 16]> {
         UNORM_SHORT_565 => [packed(6, 5)].into_iter().collect(),
         UNORM_SHORT_555 => [packed(5, 5)].into_iter().collect(),
         UNORM_INT_101010 => [packed(10, 10)].into_iter().collect(),
+        UNORM_INT_101010_2 => {
+            [packed(10, 10) << 2 | unorm(f32::from_bits(color[3]), 2)].into_iter().collect()
+        }
         _ => stored(format.channel_order).iter().map(|&i| channel(format, i, color[i])).collect(),
     };
     let word_bytes = format.texel_bytes() as usize / words.len();
@@ -23,9 +26,10 @@ pub fn pixel(format: Format, color: [u32; 4]) -> SmallVec<[u8; 16]> {
 /// Which components of a colour an order stores, first to last.
 fn stored(order: u32) -> &'static [usize] {
     match order {
-        R | INTENSITY | LUMINANCE | DEPTH => &[0],
+        R | RX | INTENSITY | LUMINANCE | DEPTH => &[0],
         A => &[3],
-        RG => &[0, 1],
+        RG | RGX => &[0, 1],
+        SRGB => &[0, 1, 2],
         RA => &[0, 3],
         BGRA | SBGRA => &[2, 1, 0, 3],
         ARGB => &[3, 0, 1, 2],
@@ -36,7 +40,7 @@ fn stored(order: u32) -> &'static [usize] {
 
 fn channel(format: Format, component: usize, bits: u32) -> u32 {
     let (float, signed) = (f32::from_bits(bits), bits as i32);
-    let is_srgb = matches!(format.channel_order, SRGBA | SBGRA) && component < 3;
+    let is_srgb = format.is_srgb() && component < 3;
     match format.channel_type {
         UNORM_INT8 if is_srgb => srgb(float),
         UNORM_INT8 => unorm(float, 8),
@@ -88,6 +92,8 @@ mod tests {
         assert_eq!(of(A, HALF_FLOAT, [0.0, 0.0, 0.0, 1.5]), [0x00, 0x3E]);
         assert_eq!(of(RGB, UNORM_SHORT_565, [1.0, 0.0, 1.0, 0.0]), [0x1F, 0xF8]);
         assert_eq!(of(RGB, UNORM_INT_101010, [0.0, 1.0, 0.0, 1.0]), [0x00, 0xFC, 0x0F, 0x00]);
+        assert_eq!(of(RGBA, UNORM_INT_101010_2, [1.0, 0.0, 0.0, 0.6]), [0x02, 0x00, 0xC0, 0xFF]);
+        assert_eq!(of(SRGB, UNORM_INT8, [1.0, 0.0, 0.5, 1.0]), [255, 0, 188]);
     }
 
     #[test]

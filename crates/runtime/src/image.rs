@@ -14,9 +14,6 @@ use crate::memory::Backing;
 use crate::{Contents, Context, Memory, Rect, Region, Result, Usage, bail, ensure, error, limits};
 
 /// Orders and a type that the specification defines and no device has.
-const RGBX: u32 = 0x10BC;
-const SRGB: u32 = 0x10BF;
-const UNORM_INT_101010_2: u32 = 0x10E0;
 
 /// Checks that the specification has this format, whether or not it is supported.
 pub fn check_format(format: Format) -> Result<()> {

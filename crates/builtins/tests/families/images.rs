@@ -45,13 +45,15 @@ impl Image {
 }
 
 /// Which stored channel gives red, green, blue and alpha; `Z` stands for zero, `U` for one.
-fn arrangement(order: u32) -> &'static [u8; 4] {
-    match order {
-        R | DEPTH => b"0ZZU",
+fn arrangement(format: Format) -> &'static [u8; 4] {
+    match format.channel_order {
+        RGBA if format.channel_type == UNORM_INT_101010_2 => b"3210",
+        SRGB | SRGBX => b"012U",
+        R | RX | DEPTH => b"0ZZU",
         A => b"ZZZ0",
-        RG => b"01ZU",
+        RG | RGX => b"01ZU",
         RA => b"0ZZ1",
-        RGB => b"210U",
+        RGB | RGBX => b"210U",
         BGRA | SBGRA => b"2103",
         ARGB => b"1230",
         ABGR => b"3210",
@@ -67,6 +69,7 @@ fn decode(format: Format, texel: &[u8]) -> [f64; 4] {
         UNORM_SHORT_565 => &[5, 6, 5],
         UNORM_SHORT_555 => &[5; 3],
         UNORM_INT_101010 => &[10; 3],
+        UNORM_INT_101010_2 => &[2, 10, 10, 10],
         UNORM_INT8 | SNORM_INT8 | SIGNED_INT8 | UNSIGNED_INT8 => &[8; 4],
         FLOAT | SIGNED_INT32 | UNSIGNED_INT32 => &[32; 4],
         _ => &[16; 4],
@@ -86,12 +89,12 @@ fn decode(format: Format, texel: &[u8]) -> [f64; 4] {
             _ => unsigned as f64 / ones as f64,
         }
     };
-    let mut colour = arrangement(format.channel_order).map(|source| match source {
+    let mut colour = arrangement(format).map(|source| match source {
         b'Z' => 0.0,
         b'U' => 1.0,
         digit => stored((digit - b'0').into()),
     });
-    if matches!(format.channel_order, SRGBA | SBGRA) {
+    if format.is_srgb() {
         for c in &mut colour[..3] {
             *c = if *c <= 0.04045 { *c / 12.92 } else { ((*c + 0.055) / 1.055).powf(2.4) };
         }
@@ -157,7 +160,7 @@ fn every_format_is_read_with_its_border_and_written_back() {
                 "{format:x?}: wrote {written:?}"
             );
         }
-        let has_alpha = arrangement(format.channel_order)[3] != b'U';
+        let has_alpha = arrangement(format)[3] != b'U';
         assert_eq!(out[WIDTH as usize], [0.0, 0.0, 0.0, (!has_alpha).into()], "{format:x?}");
         assert!(
             copy.texel([WIDTH, 1, 0]).iter().all(|&byte| byte == 0),
