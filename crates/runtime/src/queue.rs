@@ -137,6 +137,11 @@ impl Queue {
         }
     }
 
+    /// Commands progress without this, which only asks for them to start soon.
+    pub fn flush(&self) {
+        Scheduler::lock().flush();
+    }
+
     /// Returns when all earlier commands have ended.
     pub fn finish(&self) -> Result<()> {
         let scheduler = Scheduler::lock();

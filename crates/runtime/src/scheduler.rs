@@ -6,6 +6,8 @@
 //! - One background thread, the *watcher*, looks every [`TICK`] for commands that nobody has taken,
 //!   and runs them. So commands progress without a flush or a wait. It stops looking after a tick
 //!   with no new ones: an idle process uses no CPU.
+//! - Each look takes several microseconds from a core that may be running a kernel. So the ticks
+//!   lengthen while it finds nothing, unless the application flushes.
 //! - It runs few of a stream of tiny commands that is still being enqueued. Passing each between
 //!   cores would slow the enqueuing thread more than running it at the end does.
 //! - While it runs a command, another thread becomes the watcher if more are ready. That is how
@@ -26,6 +28,7 @@ use crate::thread;
 
 /// How long a command may wait for its own thread before a background one takes it.
 const TICK: Duration = Duration::from_micros(100);
+const LONGEST_TICK: Duration = Duration::from_millis(2);
 /// Commands that take less than this are tiny, judged over [`SAMPLE`] of them.
 const TINY: Duration = Duration::from_micros(3);
 const SAMPLE: u32 = 8;
@@ -65,6 +68,9 @@ struct Threads {
     active: bool,
     /// The watcher should not wait for its tick.
     hurried: bool,
+    tick: Duration,
+    /// The application flushed a queue during this tick.
+    flushed: bool,
     /// The threads asleep on [`PROGRESS`].
     waiters: u32,
     running: Vec<NodeId>,
@@ -79,6 +85,8 @@ impl Threads {
         summoned: false,
         active: false,
         hurried: false,
+        tick: TICK,
+        flushed: false,
         waiters: 0,
         running: Vec::new(),
         has_callback_thread: false,
@@ -180,6 +188,16 @@ impl Scheduler {
         }
     }
 
+    /// Sees that ready commands start within the shortest tick. It is no reason to hurry, because
+    /// many applications flush just before they wait.
+    pub fn flush(&mut self) {
+        self.delegate();
+        self.0.threads.flushed = true;
+        if std::mem::replace(&mut self.0.threads.tick, TICK) > TICK {
+            HURRY.notify_one();
+        }
+    }
+
     /// Runs a command with the lock released. Its dependents are left ready.
     pub fn run(mut self, turn: Turn<Job>) -> Self {
         self.0.threads.running.push(turn.id);
@@ -258,10 +276,15 @@ impl Scheduler {
         loop {
             self.0.threads.active = false;
             if !self.0.threads.hurried {
-                self = self.sleep(&HURRY, Some(TICK));
+                let tick = self.0.threads.tick;
+                self = self.sleep(&HURRY, Some(tick));
             }
-            (self.0.threads.hurried, self.0.threads.watching) = (false, false);
-            let busy = self.0.threads.active || (self.0.graph.has_ready() && !self.0.exiting);
+            let found = self.0.graph.has_ready() && !self.0.exiting;
+            let threads = &mut self.0.threads;
+            let wanted = std::mem::take(&mut threads.flushed) || found;
+            threads.tick = if wanted { TICK } else { LONGEST_TICK.min(threads.tick * 2) };
+            (threads.hurried, threads.watching) = (false, false);
+            let busy = threads.active || found;
             self = self.run_ready();
             if !busy || self.0.threads.watching {
                 return self;

@@ -117,9 +117,8 @@ entries!(
         Ok(())
     }
 
-    /// Commands never wait for a flush.
     fn clFlush(queue: Handle<Queue>) -> Result<()> {
-        queue.get().map(drop)
+        queue.get().map(|queue| queue.flush())
     }
 
     fn clFinish(queue: Handle<Queue>) -> Result<()> {
