@@ -56,9 +56,15 @@ impl Kernel {
         let mut span = launch.all_groups();
         let mut later = SmallVec::<[Span; 4]>::new();
         let (total, mut done) = (launch.items(&span), 0);
+        // With no more work-groups than compute units, GPU programs count on all running at once.
+        let groups = grid::volume(grid::sides(&span));
+        let together = groups <= machine::threads() as u64 && self.tiers.groups_may_communicate();
         loop {
             // SAFETY: the caller's promise is the same.
-            let plan = unsafe { self.tiers.plan(range, args, launch.group_items()) }?;
+            let mut plan = unsafe { self.tiers.plan(range, args, launch.group_items()) }?;
+            if together {
+                (plan.threads, plan.item_ns) = (groups as usize, None);
+            }
             if let Some(share) = slice_share(&plan, launch, &span, done) {
                 let grid = launch.grid(&plan.code, span, plan.threads);
                 let tiles = ((grid.tiles() as f32 * share) as u32).max(1);

@@ -23,6 +23,10 @@ impl Allowance {
             || self.0.fetch_add((nanoseconds / RATE) as i64, Relaxed) > 0
     }
 
+    pub fn refund(&self, nanoseconds: u64) {
+        self.0.fetch_add(nanoseconds as i64, Relaxed);
+    }
+
     pub fn spend(&self, nanoseconds: u64) {
         self.0.fetch_sub(nanoseconds as i64, Relaxed);
     }

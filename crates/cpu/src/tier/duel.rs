@@ -9,6 +9,8 @@ const TURN_NS: u64 = 200_000;
 const MOST_KINDS: usize = 32;
 /// After this many pairs, a median that differs from one by this factor decides.
 const CLEAR: [(usize, f32); 4] = [(3, 1.3), (5, 1.15), (9, 1.06), (15, 1.0)];
+/// A duel that has taken this long is decided by five pairs: what is left to learn is worth little.
+const LONG_NS: u64 = 200_000_000;
 /// A challenger must be this much faster.
 const MARGIN: f32 = 1.01;
 
@@ -23,6 +25,7 @@ pub struct Duel {
     pairs: Vec<Pair>,
     /// The holder's time over the challenger's, in order.
     ratios: Vec<f32>,
+    spent_ns: u64,
 }
 
 struct Pair {
@@ -48,6 +51,7 @@ impl Duel {
     /// Returns the winner and the median ratio, once they are clear.
     pub fn record(&mut self, kind: u64, side: Side, ns: u64, items: u64) -> Option<(Side, f32)> {
         let pair = self.pairs.iter_mut().find(|pair| pair.kind == kind)?;
+        self.spent_ns += ns;
         let total = &mut pair.totals[side as usize];
         *total = (total.0 + ns, total.1.saturating_add(items));
         match pair.totals.map(|(ns, _)| ns >= TURN_NS) {
@@ -67,8 +71,13 @@ impl Duel {
     }
 
     fn verdict(&self) -> Option<(Side, f32)> {
-        let median = self.ratios[self.ratios.len() / 2];
-        let &(_, factor) = CLEAR.iter().find(|&&(pairs, _)| pairs == self.ratios.len())?;
+        let (pairs, median) = (self.ratios.len(), self.ratios[self.ratios.len() / 2]);
+        let factor = match pairs {
+            // The better of two ratios, so both were bad. Another turn would be dear.
+            2 if median < 0.6 => 1.0,
+            5.. if pairs % 2 == 1 && self.spent_ns > LONG_NS => 1.0,
+            _ => CLEAR.iter().find(|each| each.0 == pairs)?.1,
+        };
         let winner = if median > MARGIN { Side::Challenger } else { Side::Holder };
         (median.max(1.0 / median) >= factor).then_some((winner, median))
     }
@@ -78,7 +87,7 @@ impl Duel {
 mod tests {
     use super::*;
 
-    /// The work alternates between heavy and light, grows, and is sometimes disturbed.
+    /// The work grows, and is sometimes disturbed.
     fn fight(challenger_percent: u64) -> (Side, u64) {
         let mut duel = Duel::default();
         for launch in 0.. {
@@ -95,7 +104,7 @@ mod tests {
     #[test]
     fn large_differences_are_settled_sooner_than_small_ones() {
         assert_eq!(fight(50), (Side::Challenger, 6));
-        assert_eq!(fight(300), (Side::Holder, 6));
+        assert_eq!(fight(300), (Side::Holder, 4));
         assert_eq!(fight(96), (Side::Challenger, 30));
         assert_eq!(fight(100), (Side::Holder, 30));
     }

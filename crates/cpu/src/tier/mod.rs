@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use weftcl_ir::{FuncId, Module};
+use weftcl_ir::{FuncId, Module, Op, Space};
 use weftcl_runtime::device::{Arg, DeviceError, NdRange};
 use weftcl_settings::{Tier, log};
 use weftcl_simd::Interest;
@@ -71,6 +71,8 @@ struct Source {
     module: Module,
     kernel: FuncId,
     cache: Option<Cache>,
+    /// Whether work-groups have a way to wait for each other.
+    communicates: bool,
 }
 
 struct State {
@@ -127,7 +129,13 @@ impl Tiers {
             let cache = directory.filter(|_| self.tier != Tier::Simple).map(|directory| {
                 Cache::new(store::Store::new(directory), fingerprint::fingerprint(&module, kernel))
             });
-            Source { module, kernel, cache }
+            let mut values = module.functions.values().flat_map(|func| func.values.values());
+            let communicates = values.any(|value| match value.op {
+                Op::Atomic(atomic) => atomic.space != Space::Local,
+                Op::Load(access) => access.volatile && access.space.may_overlap(Space::Global),
+                _ => false,
+            });
+            Source { module, kernel, cache, communicates }
         })
     }
 
@@ -213,17 +221,32 @@ impl Tiers {
             self.remember(standing, compile_ns);
         }
         if let Some(job) = job {
+            self.compile_in_background(job, compile_ns);
+        }
+    }
+
+    #[cold]
+    fn compile_in_background(self: &Arc<Self>, job: Job, expected_ns: u64) {
+        let (tiers, urgent) = (Arc::downgrade(self), job.reason == Reason::Family);
+        // A deposit, so that many kernels cannot all spend the same allowance.
+        let deposit = if urgent { 0 } else { 2 * expected_ns };
+        ALLOWANCE.spend(deposit);
+        background::submit(urgent, move || {
             // A kernel that has been released in the meantime is not compiled.
-            let tiers = Arc::downgrade(self);
-            background::submit(job.reason == Reason::Family, move || {
-                let Some(tiers) = tiers.upgrade() else { return };
+            if let Some(tiers) = tiers.upgrade() {
                 let made = tiers.compile(&job);
-                if let (Ok((_, Some(spent))), false) = (&made, job.reason == Reason::Family) {
+                if let (Ok((_, Some(spent))), false) = (&made, urgent) {
                     ALLOWANCE.spend(*spent);
                 }
                 tiers.finish(&mut tiers.state.lock(), job, made);
-            });
-        }
+            }
+            ALLOWANCE.refund(deposit);
+        });
+    }
+
+    #[inline]
+    pub fn groups_may_communicate(&self) -> bool {
+        self.source().communicates
     }
 
     #[inline]
@@ -313,7 +336,7 @@ impl Tiers {
 
     /// Gives the code, and the time that it took if it was not in the cache.
     fn compile(&self, job: &Job) -> Result<(Code, Option<u64>), Failure> {
-        let Source { module, kernel, cache } = self.source();
+        let Source { module, kernel, cache, .. } = self.source();
         let (_, subjects) = self.watch.wait();
         let request = subjects.request(&job.guard, job.choice);
         if let Some(Ok(code)) =

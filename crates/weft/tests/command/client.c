@@ -44,6 +44,10 @@ static const char *SOURCE =
     "    for (uint k = 0; k < rounds; k++) x = x * 5 + (x >> 7) + get_local_id(0);\n"
     "    to[i] += x;\n"
     "}\n"
+    "kernel void meet(volatile global uint *v, uint all) {\n"
+    "    atomic_inc(v);\n"
+    "    while (atomic_add(v, 0) < all) {}\n"
+    "}\n"
     "kernel void third(global float *v) { v[get_global_id(0)] /= 3; }\n";
 
 static handle platform, device, context, queue, program, kernel, buffers[2];
@@ -122,6 +126,23 @@ static void forking(void)
     twice();
 }
 
+/* As many work-groups as the tests have threads, each waiting for the others. */
+static void meeting(void)
+{
+    size_t global = 3, local = 1;
+    uint32_t arrived = 0;
+    handle meet = clCreateKernel(program, "meet", NULL);
+    CHECK(clSetKernelArg(meet, 0, sizeof(handle), &buffers[0]) == 0);
+    for (uint32_t turn = 1; turn <= 20; turn++) {
+        /* The launches in which nobody waits teach the device that the kernel is tiny. */
+        uint32_t all = turn % 10 ? 0 : 3 * turn;
+        CHECK(clSetKernelArg(meet, 1, sizeof all, &all) == 0);
+        CHECK(clEnqueueNDRangeKernel(queue, meet, 1, NULL, &global, &local, 0, NULL, NULL) == 0);
+    }
+    CHECK(clEnqueueReadBuffer(queue, buffers[0], 1, 0, sizeof arrived, &arrived, 0, NULL, NULL) == 0);
+    CHECK(arrived == 60);
+}
+
 static void *divide_rounding_down(void *unused)
 {
     static float values[COUNT];
@@ -157,9 +178,11 @@ int main(int argc, char **argv)
     static const struct { const char *name; uint64_t device; void (*run)(void); } SCENARIOS[] = {
         {"twice", ANY, twice},         {"gpu", GPU, twice},       {"changing", ANY, changing},
         {"hot", ANY, until_input_ends}, {"forking", ANY, forking}, {"odd-thread", ANY, odd_thread},
+        {"meeting", ANY, meeting},
     };
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW);
     CHECK(loader && argc == 2);
+    alarm(300);
 #define BIND(result, name, ...) CHECK(name = dlsym(loader, #name));
     FUNCTIONS(BIND)
     for (size_t i = 0; i < sizeof SCENARIOS / sizeof *SCENARIOS; i++) {

@@ -63,3 +63,11 @@ fn forks_small_stacks_and_rounding_modes_disturb_nothing() {
         expect(0, &mut sandbox.scenario("odd-thread", tier));
     }
 }
+
+#[test]
+fn one_work_group_for_each_compute_unit_may_wait_for_the_others() {
+    let sandbox = Sandbox::new();
+    for tier in ["auto", "tuned"] {
+        expect(0, &mut sandbox.scenario("meeting", tier));
+    }
+}
