@@ -8,14 +8,17 @@
 #define ROUND_F64 (0x1.8p52 + 2 * 1023)
 #define SCALE_F32(p, t, s) ((p) * as_float((as_uint(t) << 23) - as_uint(s)) * (s))
 #define SCALE_F64(p, t, s) ((p) * as_double((as_ulong(t) << 52) - as_ulong(s)) * (s))
-// Keeps a NaN.
-#define CLAMP(x, low, high) (x = x < low ? low : x, x = x > high ? high : x)
+// These keep a NaN. Bounding x below and t above takes one instruction each; LLVM makes three of
+// two bounds on one value. Where t is cut off, r grows and the result overflows as it should.
+#define AT_LEAST(x, low) ((x) < (low) ? (low) : (x))
+#define AT_MOST(x, high) ((x) > (high) ? (high) : (x))
 
 //@ __weft_exp_f32
 float __weft_exp_f32(float x) {
     float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    CLAMP(x, -104.0f, 89.0f);
-    float t = fma(x, M_LOG2E_F, ROUND_F32), n = t - ROUND_F32;
+    x = AT_LEAST(x, -104.0f);
+    float t = AT_MOST(fma(x, M_LOG2E_F, ROUND_F32), ROUND_F32 + 128);
+    float n = t - ROUND_F32;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
     //>
@@ -32,8 +35,9 @@ float __weft_exp_f32(float x) {
 //@ __weft_exp_f64
 double __weft_exp_f64(double x) {
     double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    CLAMP(x, -746.0, 710.0);
-    double t = fma(x, M_LOG2E, ROUND_F64), n = t - ROUND_F64;
+    x = AT_LEAST(x, -746.0);
+    double t = AT_MOST(fma(x, M_LOG2E, ROUND_F64), ROUND_F64 + 1024);
+    double n = t - ROUND_F64;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
     //>
@@ -51,8 +55,9 @@ double __weft_exp_f64(double x) {
 //@ __weft_exp2_f32
 float __weft_exp2_f32(float x) {
     float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    CLAMP(x, -151.0f, 128.0f);
-    float t = x + ROUND_F32, r = x - (t - ROUND_F32);
+    x = AT_LEAST(x, -151.0f);
+    float t = AT_MOST(x + ROUND_F32, ROUND_F32 + 128);
+    float r = x - (t - ROUND_F32);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
     p = fma(p, r, 0x1.c6b752p-5f);
@@ -65,8 +70,9 @@ float __weft_exp2_f32(float x) {
 //@ __weft_exp2_f64
 double __weft_exp2_f64(double x) {
     double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    CLAMP(x, -1076.0, 1024.0);
-    double t = x + ROUND_F64, r = x - (t - ROUND_F64);
+    x = AT_LEAST(x, -1076.0);
+    double t = AT_MOST(x + ROUND_F64, ROUND_F64 + 1024);
+    double r = x - (t - ROUND_F64);
     //< p = exp2_f64(r)
     double p = fma(0x1.e799e4cee6246p-32, r, 0x1.e61b61394abacp-28);
     p = fma(p, r * r, fma(0x1.b5267e63d95c5p-24, r, 0x1.62bfc792a5d78p-20));
@@ -81,11 +87,12 @@ double __weft_exp2_f64(double x) {
 //@ __weft_exp10_f32
 float __weft_exp10_f32(float x) {
     float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    CLAMP(x, -46.0f, 39.0f);
+    x = AT_LEAST(x, -46.0f);
     //< log2_10 = log2_10_f32
     const float log2_10 = 0x1.a934fp1f;
     //>
-    float t = fma(x, log2_10, ROUND_F32), n = t - ROUND_F32;
+    float t = AT_MOST(fma(x, log2_10, ROUND_F32), ROUND_F32 + 128);
+    float n = t - ROUND_F32;
     //< hi, lo = log10_2_f32
     const float hi = 0x1.344136p-2f, lo = -0x1.ec10cp-27f;
     //>
@@ -102,11 +109,12 @@ float __weft_exp10_f32(float x) {
 //@ __weft_exp10_f64
 double __weft_exp10_f64(double x) {
     double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    CLAMP(x, -324.0, 309.0);
+    x = AT_LEAST(x, -324.0);
     //< log2_10 = log2_10_f64
     const double log2_10 = 0x1.a934f0979a371p1;
     //>
-    double t = fma(x, log2_10, ROUND_F64), n = t - ROUND_F64;
+    double t = AT_MOST(fma(x, log2_10, ROUND_F64), ROUND_F64 + 1024);
+    double n = t - ROUND_F64;
     //< hi, lo = log10_2_f64
     const double hi = 0x1.34413509f79ffp-2, lo = -0x1.9dc1da994fd21p-59;
     //>
@@ -126,8 +134,9 @@ double __weft_exp10_f64(double x) {
 // 2 (h (e^r - 1) + (h - 1/2)) with h = 2^(n-1), which cannot overflow.
 float __weft_expm1_f32(float x) {
     const float rounder = 0x1.8p23f + 126;
-    CLAMP(x, -20.0f, 89.0f);
-    float t = fma(x, M_LOG2E_F, rounder), n = t - rounder;
+    x = AT_LEAST(x, -20.0f);
+    float t = AT_MOST(fma(x, M_LOG2E_F, rounder), rounder + 128);
+    float n = t - rounder;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
     //>
@@ -146,8 +155,9 @@ float __weft_expm1_f32(float x) {
 //@ __weft_expm1_f64
 double __weft_expm1_f64(double x) {
     const double rounder = 0x1.8p52 + 1022;
-    CLAMP(x, -40.0, 710.0);
-    double t = fma(x, M_LOG2E, rounder), n = t - rounder;
+    x = AT_LEAST(x, -40.0);
+    double t = AT_MOST(fma(x, M_LOG2E, rounder), rounder + 1024);
+    double n = t - rounder;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
     //>
@@ -168,8 +178,9 @@ double __weft_expm1_f64(double x) {
 // With one factor, results below 2^-126.5 become zero and those above 2^127.5 infinite.
 float __weft_native_exp_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    CLAMP(x, -88.0f, 89.0f);
-    float t = fma(x, M_LOG2E_F, rounder), r = fma(t - rounder, -M_LN2_F, x);
+    x = AT_LEAST(x, -88.0f);
+    float t = AT_MOST(fma(x, M_LOG2E_F, rounder), rounder + 128);
+    float r = fma(t - rounder, -M_LN2_F, x);
     //< p = exp_f32(r)
     float p = fma(0x1.0fa83ap-7f, r, 0x1.573a98p-5f);
     p = fma(p, r, 0x1.555a6cp-3f);
@@ -183,8 +194,9 @@ float __weft_native_exp_f32(float x) {
 // Its range is that of native_exp.
 float __weft_native_exp2_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    CLAMP(x, -127.0f, 128.0f);
-    float t = x + rounder, r = x - (t - rounder);
+    x = AT_LEAST(x, -127.0f);
+    float t = AT_MOST(x + rounder, rounder + 128);
+    float r = x - (t - rounder);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
     p = fma(p, r, 0x1.c6b752p-5f);

@@ -38,9 +38,8 @@ double __weft_cbrt_f64(double x) {
 // Scales the larger argument to about one, so that the squares stay in range.
 float __weft_hypot_f32(float x, float y) {
     float ax = fabs(x), ay = fabs(y), larger = ax > ay ? ax : ay;
-    larger = larger > FLT_MIN ? larger : FLT_MIN;
     larger = larger < 1.0f / FLT_MIN ? larger : 1.0f / FLT_MIN;
-    uint exponent = as_uint(larger) & as_uint(INFINITY);
+    uint exponent = as_uint(larger + FLT_MIN) & as_uint(INFINITY);
     float scale = as_float(2 * as_uint(1.0f) - exponent), u = ax * scale, v = ay * scale;
     float result = sqrt(fma(u, u, v * v)) * as_float(exponent);
     return (ax == INFINITY) | (ay == INFINITY) ? INFINITY : result;
@@ -49,9 +48,8 @@ float __weft_hypot_f32(float x, float y) {
 //@ __weft_hypot_f64
 double __weft_hypot_f64(double x, double y) {
     double ax = fabs(x), ay = fabs(y), larger = ax > ay ? ax : ay;
-    larger = larger > DBL_MIN ? larger : DBL_MIN;
     larger = larger < 1.0 / DBL_MIN ? larger : 1.0 / DBL_MIN;
-    ulong exponent = as_ulong(larger) & as_ulong((double)INFINITY);
+    ulong exponent = as_ulong(larger + DBL_MIN) & as_ulong((double)INFINITY);
     double scale = as_double(2 * as_ulong(1.0) - exponent), u = ax * scale, v = ay * scale;
     double result = sqrt(fma(u, u, v * v)) * as_double(exponent);
     return (ax == INFINITY) | (ay == INFINITY) ? INFINITY : result;
