@@ -26,6 +26,7 @@ mod range;
 mod reducible;
 mod simplify;
 mod specialize;
+mod spread;
 mod ssa;
 mod sweep;
 mod thread;

@@ -12,6 +12,7 @@ use crate::forward::forward;
 use crate::inline::inline;
 use crate::promote::promote;
 use crate::simplify::simplify;
+use crate::spread::spread;
 use crate::thread::thread;
 use crate::tidy::tidy;
 use crate::truths::narrow_truths;
@@ -116,11 +117,15 @@ impl Passes<'_> {
         if self.repeat(10, |this| this.run("unroll", unroll)) {
             self.straighten();
         }
+        self.repeat(1, |this| this.run("spread", spread));
         self.repeat(2, |this| this.run("forward", forward));
-        self.repeat(3, |this| {
+        let cached = self.repeat(3, |this| {
             this.run("hoist", |func, _| hoist(func));
             this.run("cache", cache_in_loops)
         });
+        if cached {
+            self.run("forward", forward);
+        }
         self.clean();
         self.run("hoist", |func, _| hoist(func));
         self.run("tidy", |func, _| tidy(func));

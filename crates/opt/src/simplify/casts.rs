@@ -71,10 +71,13 @@ impl Folder<'_> {
                 let (range, full) = (self.range(x), Range::full(from));
                 let least = if signed { full.lo } else { 0 };
                 let holds = |bound: i64| (least..=full.hi).contains(&(bound + addend));
-                (range.lo >= least && holds(range.lo) && holds(range.hi)).then(|| {
-                    let wide = self.cast(cast, ty, x);
-                    self.immediate(BinOp::Add, wide, addend as u64)
-                })
+                let fills_zeros = addend >= 0 && range.bits & addend as u64 == 0;
+                (fills_zeros || (range.lo >= least && holds(range.lo) && holds(range.hi))).then(
+                    || {
+                        let wide = self.cast(cast, ty, x);
+                        self.immediate(BinOp::Add, wide, addend as u64)
+                    },
+                )
             }
             _ => None,
         }

@@ -190,7 +190,18 @@ impl Folder<'_> {
 
     /// A selection between the two sides of its own comparison.
     fn extremum(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
-        let relation = Relation::of(self.func, condition, true)?;
+        let mut relation = Relation::of(self.func, condition, true)?;
+        // C compares small integers as `int`.
+        for (extend, signed) in [(Cast::ZExt, false), (Cast::SExt, relation.signed)] {
+            if let Some((left, right)) =
+                self.as_cast(extend, relation.left).zip(self.as_cast(extend, relation.right))
+                && self.ty(left) == self.ty(a)
+                && self.ty(right) == self.ty(a)
+                && self.ty(a).is_int()
+            {
+                relation = Relation { left, right, signed, ..relation };
+            }
+        }
         let sides = [relation, relation.mirrored()];
         let Relation { signed, outcomes, .. } =
             *sides.iter().find(|r| (r.left, r.right) == (a, b))?;

@@ -396,7 +396,9 @@ impl<'a> Writer<'a> {
             10 => self.truth(depth - 1),
             11 => {
                 let [a, b] = [(); 2].map(|()| self.integer(ty, depth - 1));
-                let own = self.b.cmp(self.random.pick(&Cmp::ALL[..6]), b, a);
+                let (wide, signed) = (self.random.pick(&[ty, I64]), self.random.below(2) == 0);
+                let [x, y] = [b, a].map(|value| self.b.resize(wide, value, signed));
+                let own = self.b.cmp(self.random.pick(&Cmp::ALL[..6]), x, y);
                 let condition = if self.random.below(2) == 0 { own } else { self.truth(depth - 1) };
                 self.b.select(condition, a, b)
             }

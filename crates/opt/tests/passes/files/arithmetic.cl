@@ -48,3 +48,12 @@ kernel void periodic(global int *p) {
     if (x < 64)
         p[x] = p[(x - 3 + n) % n] + p[(x + 3 + n) % n] + p[(x + n) % n];
 }
+
+// Adding to clear bits cannot wrap, so the fields of a record share their address.
+// count: sext = 1, umin = 1, select = 0
+kernel void record(global uchar *p, int i) {
+    uchar a = p[4 * i + 1], b = p[4 * i + 3];
+    if (b < a)
+        a = b;
+    p[4 * i] = a;
+}

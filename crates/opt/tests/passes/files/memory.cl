@@ -68,3 +68,18 @@ kernel void unwatched(global int *p) {
     volatile int id = get_local_id(0);
     p[id] = id;
 }
+
+// Each work-item picks its own element, and blends are cheaper than a gather and a scatter.
+// count: slot_addr = 0
+kernel void own_element(global int *p) {
+    int a[3] = {p[0], p[1], p[2]};
+    a[get_global_id(0) % 3] += 5;
+    p[0] = a[(get_global_id(0) + 1) % 3] ^ a[2];
+}
+
+// An index that all share makes a plain access.
+// count: slot_addr = 1
+kernel void shared_element(global int *p, int n) {
+    int a[3] = {p[0], p[1], p[2]};
+    p[0] = a[n % 3];
+}
