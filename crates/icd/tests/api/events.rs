@@ -1,5 +1,6 @@
 //! Order, progress, failure, callbacks and threads.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
 
@@ -204,4 +205,46 @@ fn threads_share_a_queue_and_wait_in_different_ways() {
         }
     });
     assert_eq!(s.read::<u32>(total), [1800]);
+}
+
+#[test]
+fn random_graphs_from_several_threads_keep_every_dependency() {
+    let s = Setup::new();
+    let modes = [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE];
+    let queues = [modes, modes].concat().into_iter().map(|mode| s.queue_with(mode) as usize);
+    let queues: Vec<_> = queues.collect();
+    let commands = Mutex::new(Vec::<(usize, Arc<AtomicBool>)>::new());
+    let in_order = Arc::new(AtomicBool::new(true));
+    let enqueue_many = |mut seed: u64| {
+        let mut below = |limit: usize| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) as usize % limit
+        };
+        for _ in 0..1500 {
+            let queue = queues[below(queues.len())] as cl_command_queue;
+            let recent =
+                commands.lock().unwrap().iter().rev().take(12).cloned().collect::<Vec<_>>();
+            let (after, needed): (Vec<_>, Vec<_>) =
+                recent.into_iter().filter(|_| below(5) == 0).unzip();
+            let after: Vec<_> = after.into_iter().map(|event| event as cl_event).collect();
+            let (done, in_order) = (Arc::new(AtomicBool::new(false)), in_order.clone());
+            let ours = done.clone();
+            let event = native(queue, &after, move || {
+                in_order.fetch_and(needed.iter().all(|first| first.load(SeqCst)), SeqCst);
+                ours.store(true, SeqCst);
+            });
+            commands.lock().unwrap().push((event as usize, done.clone()));
+            match below(16) {
+                0 => ok!(clFinish(queue)),
+                1 => ok!(clWaitForEvents(1, &event)),
+                2 => ok!(clWaitForEvents(1, &marker(queue, &[]))),
+                _ => continue,
+            }
+            assert!(done.load(SeqCst));
+        }
+    };
+    std::thread::scope(|scope| (0..4).for_each(|seed| _ = scope.spawn(move || enqueue_many(seed))));
+    queues.iter().for_each(|&queue| ok!(clFinish(queue as cl_command_queue)));
+    assert!(commands.into_inner().unwrap().iter().all(|command| command.1.load(SeqCst)));
+    assert!(in_order.load(SeqCst));
 }

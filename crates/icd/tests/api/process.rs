@@ -113,3 +113,16 @@ fn asking_for_a_gpu_alone_hides_the_cpu() {
         assert_eq!(found, CL_DEVICE_NOT_FOUND);
     });
 }
+
+#[test]
+fn a_command_that_the_device_cannot_run_fails_the_next_wait() {
+    let errors = passes(&[("WEFT_TIER", "tuned"), ("WEFT_LLVM", "/no/such/libLLVM.so")], || {
+        let s = Setup::new();
+        let (k, value) = (s.kernel("kernel void k(global int *v) { *v = 7919; }"), s.buffer(&[0]));
+        arg(k, 0, value);
+        let event = launch(s.queue, k, &[1], &[]);
+        assert_eq!(cl!(clFinish(s.queue)), CL_OUT_OF_RESOURCES);
+        assert_eq!((status(event), s.read::<i32>(value)), (CL_OUT_OF_RESOURCES, vec![0]));
+    });
+    assert!(errors.is_none_or(|errors| errors.contains("weft: a command failed: ")));
+}
