@@ -69,3 +69,45 @@ fn futex(word: &AtomicU32, operation: i32, value: u32) {
     // SAFETY: `word` is valid, and neither operation writes to memory.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, no_timeout) };
 }
+
+/// The processor that this thread is on.
+#[inline]
+pub fn processor() -> i32 {
+    // SAFETY: `sched_getcpu` has no preconditions.
+    unsafe { libc::sched_getcpu() }
+}
+
+/// Moves this thread to any other processor that it may use, and leaves its affinity as it was.
+pub fn leave(processor: i32) {
+    const SIZE: usize = size_of::<libc::cpu_set_t>();
+    let Some(index) = usize::try_from(processor).ok().filter(|&index| index < 8 * SIZE) else {
+        return;
+    };
+    // SAFETY: all zeros is an empty set, both sets have this size, and the index is within them.
+    unsafe {
+        let mut allowed: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, SIZE, &mut allowed);
+        let mut others = allowed;
+        libc::CPU_CLR(index, &mut others);
+        // This fails if there is no other.
+        if libc::sched_setaffinity(0, SIZE, &others) == 0 {
+            libc::sched_setaffinity(0, SIZE, &allowed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leaving_a_processor_keeps_the_affinity() {
+        let allowed = || {
+            let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+            status.lines().find(|line| line.starts_with("Cpus_allowed:")).unwrap().to_owned()
+        };
+        let before = allowed();
+        [processor(), -1, 1 << 20].into_iter().for_each(leave);
+        assert_eq!(allowed(), before);
+    }
+}

@@ -6,7 +6,7 @@
 //! work at once. Workers start on first use, spin briefly after each job, and then sleep.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
 
 use smallvec::SmallVec;
 
@@ -20,6 +20,9 @@ use crate::os::threads::{self, Clock};
 const SPIN_NS: u64 = 200_000;
 /// After this long, a spinning thread lets others have its processor.
 const YIELD_NS: u64 = 20_000;
+
+/// A worker moves away from its leader's processor at most this often.
+const MOVE_NS: u64 = 2_000_000;
 
 /// What a worker runs. The number is its seat: its place in the crew, from 1.
 pub type Job<'a> = &'a (dyn Fn(usize, &mut Workspace) + Sync);
@@ -39,6 +42,8 @@ struct Desk {
     /// Points to a [`Job`].
     job: AtomicPtr<()>,
     seat: AtomicU32,
+    /// The processor of the thread that made the latest offer.
+    leader: AtomicI32,
     started: AtomicBool,
     awake: AtomicBool,
 }
@@ -98,6 +103,7 @@ impl Crew<'_> {
             self.desks.push(desk);
             desk.job.store(std::ptr::from_ref(self.job).cast_mut().cast(), Relaxed);
             desk.seat.store(self.desks.len() as u32, Relaxed);
+            desk.leader.store(threads::processor(), Relaxed);
             desk.state.store(OFFERED, SeqCst);
             if desk.started.load(Relaxed) {
                 ring |= !desk.awake.load(SeqCst);
@@ -140,6 +146,7 @@ impl Desk {
 impl Pool {
     fn work_at(&self, desk: &Desk) {
         let mut workspace = Workspace::default();
+        let mut last_move = 0;
         desk.awake.store(true, SeqCst);
         loop {
             if !spin_until(|| desk.state.load(Relaxed) == OFFERED) {
@@ -150,6 +157,12 @@ impl Pool {
                     threads::sleep_while(&self.bell, bell);
                 }
                 desk.awake.store(true, SeqCst);
+            }
+            // Linux may wake a thread on its waker's processor, and leave the two to take turns there.
+            let here = threads::processor();
+            if here == desk.leader.load(Relaxed) && Clock::Wall.now() > last_move + MOVE_NS {
+                threads::leave(here);
+                last_move = Clock::Wall.now();
             }
             if desk.change(OFFERED, RUNNING) {
                 // SAFETY: the crew that offered the job is not dropped until it is finished.
