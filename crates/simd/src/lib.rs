@@ -21,15 +21,15 @@ use weftcl_ir::{ArgKind, FuncId, Module, Op, Space};
 use weftcl_opt::Level;
 
 use analysis::{Analysis, GroupView};
-use plan::Tile;
-use prepare::{callees, induction, polling, solo};
+use plan::{Tile, buffers};
+use prepare::{callees, induction, polling, runs, solo};
 
 /// Vector code needs little of LLVM but its code generator.
-const VECTOR_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
+const PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
     function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse,adce,simplifycfg)";
 
 /// With one work-item at a time, its own short vectors are what is left to vectorise.
-const SCALAR_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
+const PACKING_PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
     function(sroa,early-cse,simplifycfg,loop-mssa(loop-rotate,licm),slp-vectorizer,early-cse,adce,simplifycfg)";
 
 /// Beyond this many instructions, gathers and scatters are calls.
@@ -49,6 +49,10 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     let func = &mut module.functions[kernel];
     let view = GroupView { axis: plan.axes[0] };
     induction::split(func, &Analysis::new(func, &view, &[]));
+    if plan.tile != Tile::SCALAR {
+        runs::unroll(func, &Analysis::new(func, &view, &[]));
+        analysis::canonicalize(func);
+    }
     let group = Analysis::new(func, &view, &[]);
     let args = func.kernel.iter().flat_map(|info| &info.args);
     let distinct_args = args
@@ -59,7 +63,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
             _ => false,
         })
         .collect();
-    let streamed_args = if plan.streams { plan::outputs(func) } else { Vec::new() };
+    let uses = if plan.defers { buffers::uses(func) } else { Vec::new() };
     let copies = (plan.tile.vectors * plan.tile.rows) as usize;
     let defined = module.functions.values().filter(|func| func.is_defined());
     let size: usize = defined.map(|f| weftcl_ir::cfg::Cfg::new(f).insts(f).count()).sum();
@@ -71,7 +75,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
         locals,
         small_objects: request.small_objects,
         distinct_args,
-        streamed_args,
+        deferred_args: uses,
         gathers_in_place: size * copies <= IN_PLACE_LIMIT,
     })?;
 
@@ -80,7 +84,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     tile[usize::from(plan.axes[1])] = plan.tile.rows;
     Ok(Tuned {
         llvm,
-        passes: if plan.tile == Tile::SCALAR { SCALAR_PASSES } else { VECTOR_PASSES },
+        passes: if plan.packs { PACKING_PASSES } else { PASSES },
         needs: program.needs,
         width: plan.tile.width,
         tile,

@@ -5,6 +5,7 @@
 
 mod address;
 mod alignment;
+pub mod growth;
 mod order;
 pub mod records;
 mod shape;

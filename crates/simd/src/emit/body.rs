@@ -15,7 +15,8 @@ use super::text::{Code, constants};
 use super::{Context, Queue};
 use crate::analysis::{Analysis, Lanes, Shape};
 use crate::plan::Tile;
-use crate::prepare::{LANE, ROW, TileView};
+use crate::plan::buffers::Use;
+use crate::prepare::{LANE, ROW, TileView, chain};
 use crate::{Error, Remark};
 
 /// The active lanes: one vector for each of the tile's, or `None` if all are known to be.
@@ -36,8 +37,8 @@ pub struct Body<'a, 'b> {
     pub guards: &'a [Block],
     /// The parameters that point to objects of their own.
     pub distinct_params: Vec<Value>,
-    /// The parameters through which stores may go around the caches.
-    pub streamed_params: Vec<Value>,
+    /// The parameters whose writes may take their time.
+    pub deferred_params: Vec<(Value, Use)>,
     pub forms: Table<Value, Vec<String>>,
     pub variables: Variables,
     pub mask: Mask,
@@ -99,7 +100,7 @@ impl Body<'_, '_> {
         self.arithmetic(value, 1, &args).unwrap_or_default()
     }
 
-    fn arithmetic(&mut self, inst: Value, lanes: u32, args: &[String]) -> Option<String> {
+    pub fn arithmetic(&mut self, inst: Value, lanes: u32, args: &[String]) -> Option<String> {
         let (func, operands) = (self.func, self.func.args(inst));
         let (from, constant) =
             (func.ty(*operands.first()?), operands.get(1).and_then(|&arg| func.as_const(arg)));
@@ -116,6 +117,11 @@ impl Body<'_, '_> {
         } else {
             self.vector(value, row, index)
         }
+    }
+
+    /// Whether an access is to an argument with this use, and may take its time.
+    pub fn is_deferred(&self, access: Value, how: Use) -> bool {
+        self.deferred_params.contains(&(chain(self.func, self.func.args(access)[0]).0, how))
     }
 
     pub fn row_masks(&self, row: u32) -> Mask {

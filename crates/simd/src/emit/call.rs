@@ -28,7 +28,7 @@ impl Body<'_, '_> {
                     format!("{} {}", self.code.ty(func.ty(arg), 1), self.scalar(arg, 0))
                 }));
             let ran = self.code.inst(format_args!(
-                "call fastcc i1 @{name}(ptr %launch, i64 %local, ptr %frame, {args})"
+                "call fastcc i1 @{name}(ptr %launch, i64 %local, ptr %frame, ptr %sums, {args})"
             ));
             return results
                 .into_iter()

@@ -168,7 +168,10 @@ impl Body<'_, '_> {
         let order = &self.analysis.order;
         match &self.func.blocks[block].term {
             Terminator::Return(values) => self.finish(values, ending),
-            Terminator::Jump(edge) => self.take(block, edge),
+            Terminator::Jump(edge) => {
+                self.prefetch(block, edge.to);
+                self.take(block, edge);
+            }
             Terminator::Branch(condition, edges) if order.divergent[block] => {
                 self.remark_on_branch(block, *condition);
                 let (width, yes) = (self.tile.width, self.truths(*condition));
@@ -266,13 +269,22 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Lets other threads see the writes that took their time.
+    fn settle(&mut self) {
+        if let Some(ty) = self.context.sums() {
+            self.code.close_sums(ty);
+        }
+        if self.context.streams() {
+            let fence = self.code.intrinsic_text("void", "x86.sse.sfence", &[]);
+            self.code.line(fence);
+        }
+    }
+
     fn finish(&mut self, values: &[Value], ending: &Ending) {
         let Ending::Results(ty) = ending else { return self.code.line("ret i1 true") };
         if values.is_empty() {
-            // Other threads see streamed stores only after this.
-            if self.func.name == crate::ENTRY_SYMBOL && self.context.streamed_args.contains(&true) {
-                let fence = self.code.intrinsic_text("void", "x86.sse.sfence", &[]);
-                self.code.line(fence);
+            if self.func.name == crate::ENTRY_SYMBOL {
+                self.settle();
             }
             return self.code.line("ret void");
         }

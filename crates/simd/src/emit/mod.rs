@@ -3,8 +3,10 @@
 mod arithmetic;
 mod body;
 mod call;
+mod combine;
 mod control;
 mod memory;
+mod prefetch;
 mod remarks;
 mod serial;
 mod text;
@@ -14,6 +16,7 @@ use weftcl_ir::{FuncId, Function, Table, Type};
 
 use crate::analysis::{Analysis, Lanes, Sources};
 use crate::plan::Tile;
+use crate::plan::buffers::Use;
 use crate::prepare::{Program, Role, TileView};
 use crate::{ENTRY_SYMBOL, Error, Isa, Remark};
 use body::Body;
@@ -31,10 +34,23 @@ pub struct Context<'a> {
     pub small_objects: bool,
     /// By kernel argument, whether it points to an object that no other does.
     pub distinct_args: Vec<bool>,
-    /// By kernel argument, whether stores to it may go around the caches.
-    pub streamed_args: Vec<bool>,
+    /// By kernel argument, the writes that may take their time; empty if none may.
+    pub deferred_args: Vec<Use>,
     /// Whether the code is small enough to spell out each gather and scatter.
     pub gathers_in_place: bool,
+}
+
+impl Context<'_> {
+    /// The type of the atomic additions that are summed first. One table serves one type.
+    fn sums(&self) -> Option<Type> {
+        self.deferred_args
+            .iter()
+            .find_map(|each| if let Use::Sums(ty) = each { Some(*ty) } else { None })
+    }
+
+    fn streams(&self) -> bool {
+        self.isa != Isa::Portable && self.deferred_args.contains(&Use::Output)
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -111,10 +127,8 @@ fn function(
         analysis = Analysis::new(func, &view, &guards);
     }
     let params = &func.blocks[Function::ENTRY].params;
-    let those = |marked: &[bool]| {
-        let pairs = params.iter().zip(marked).filter(|(_, is)| **is && role != Role::Callee);
-        pairs.map(|(&param, _)| param).collect()
-    };
+    let args = if role == Role::Callee { &[][..] } else { params };
+    let distinct = args.iter().zip(&context.distinct_args).filter(|(_, is)| **is);
     let mut body = Body {
         code,
         context,
@@ -126,8 +140,8 @@ fn function(
         tile,
         unknown: view.unknown(),
         guards: &guards,
-        distinct_params: those(&context.distinct_args),
-        streamed_params: those(&context.streamed_args),
+        distinct_params: distinct.map(|(&param, _)| param).collect(),
+        deferred_params: args.iter().copied().zip(context.deferred_args.iter().copied()).collect(),
         forms: Table::filled(func.values.len(), Vec::new()),
         variables: Variables::new(func),
         mask: None,
@@ -154,11 +168,15 @@ fn function(
         Role::Driver => {
             body.code.line(format_args!("%{} = ptrtoint ptr %launch to i64", params[0]));
             body.code.line(format_args!("%local = add i64 %{}, 0", params[2]));
+            match context.sums() {
+                Some(_) => body.code.open_sums(),
+                None => body.code.line("%sums = inttoptr i64 0 to ptr"),
+            }
             let rest = list(&declared[1..]);
             (format!("void @{ENTRY_SYMBOL}({launch}, {rest}) #0"), Ending::Results(results))
         }
         Role::Region { .. } => {
-            let params = format!("{launch}, i64 %local, ptr %frame, {}", list(declared));
+            let params = format!("{launch}, i64 %local, ptr %frame, ptr %sums, {}", list(declared));
             (format!("internal fastcc i1 @f{index}({params}) alwaysinline #0"), Ending::Ran)
         }
         Role::Callee => {

@@ -8,6 +8,7 @@ use weftcl_ir::{Atomic, AtomicOp, BinOp, Cmp, HostCall, Order, Scope, Space, Typ
 use super::body::Body;
 use super::memory::Place;
 use super::text::{Code, Odds, list};
+use crate::plan::buffers::Use;
 
 impl Body<'_, '_> {
     pub(super) fn fence(&mut self, order: Order, scope: Scope) {
@@ -22,6 +23,14 @@ impl Body<'_, '_> {
         let (args, width) = (self.func.args(inst), self.tile.width);
         let ty = args.get(1).map_or(self.func.ty(inst), |&value| self.func.ty(value));
         let address = self.address(inst, atomic.space);
+        let is_summed = self.context.sums() == Some(ty) && self.is_deferred(inst, Use::Sums(ty));
+        let apply = |code: &mut Code, pointer: &str, operands: &[String]| {
+            if !is_summed {
+                return code.atomic(atomic, ty, pointer, operands);
+            }
+            code.add_to_sums(ty, pointer, &operands[0]);
+            "0".into()
+        };
         for (row, index) in self.vectors(self.unknown) {
             let place = self.place(&address, row, index);
             let operands: Vec<_> =
@@ -31,31 +40,41 @@ impl Body<'_, '_> {
             let one = |code: &mut Code, pointer: &str, lane: &str| {
                 let operands: Vec<_> =
                     operands.iter().map(|x| code.extract(ty, width, x, lane)).collect();
-                code.atomic(atomic, ty, pointer, &operands)
+                apply(code, pointer, &operands)
+            };
+            let in_line = |code: &mut Code| {
+                let (text, pointers) = (code.ty(ty, width), code.pointers(width, &place, None));
+                pointers.iter().enumerate().fold("poison".to_owned(), |all, (lane, pointer)| {
+                    let found = one(code, pointer, &lane.to_string());
+                    code.pure(format!("insertelement {text} {all}, {ty} {found}, i32 {lane}"))
+                })
+            };
+            let in_loop = |code: &mut Code| {
+                let addresses = code.addresses(width, &place);
+                code.each_lane(ty, width, mask, &mut |code, lane| {
+                    let address = code.extract(Type::I64, width, &addresses, lane);
+                    let pointer = code.pure(format!("inttoptr i64 {address} to ptr"));
+                    one(code, &pointer, lane)
+                })
             };
             let result = match &place {
                 Place::Strided { first, .. } if width == 1 => one(code, first, "0"),
                 Place::Strided { first, stride: 0 }
                     if matches!(atomic.op, AtomicOp::Add | AtomicOp::Sub) =>
                 {
-                    code.add_together(atomic, ty, width, (first, mask), &operands[0])
+                    code.add_together(atomic.op, ty, width, (first, mask), &operands[0], &apply)
                 }
-                _ if atomic.space == Space::Local => {
-                    let text = code.ty(ty, width);
-                    let pointers = code.pointers(width, &place, mask).into_iter().enumerate();
-                    pointers.fold("poison".into(), |all, (lane, pointer)| {
-                        let found = one(code, &pointer, &lane.to_string());
-                        code.pure(format!("insertelement {text} {all}, {ty} {found}, i32 {lane}"))
-                    })
-                }
-                _ => {
-                    let addresses = code.addresses(width, &place);
-                    code.each_lane(ty, width, mask, &mut |code, lane| {
-                        let address = code.extract(Type::I64, width, &addresses, lane);
-                        let pointer = code.pure(format!("inttoptr i64 {address} to ptr"));
-                        one(code, &pointer, lane)
-                    })
-                }
+                _ if atomic.space == Space::Local && self.context.gathers_in_place => match mask {
+                    None => in_line(code),
+                    Some(mask) => {
+                        let (all, text) = (code.all(width, &[mask.into()]), code.ty(ty, width));
+                        let arm = &mut |code: &mut Code, all| {
+                            vec![if all { in_line(code) } else { in_loop(code) }]
+                        };
+                        code.either((&all, Odds::Likely), &|_| text.clone(), arm).remove(0)
+                    }
+                },
+                _ => in_loop(code),
             };
             self.forms[inst].push(result);
         }
@@ -143,16 +162,16 @@ impl Code<'_> {
     /// Lanes that add to one address do it in one step, and each finds the sum of those before it.
     fn add_together(
         &mut self,
-        atomic: Atomic,
+        op: AtomicOp,
         ty: Type,
         lanes: u32,
         (pointer, mask): (&str, Option<&str>),
         amounts: &str,
+        apply: &dyn Fn(&mut Code, &str, &[String]) -> String,
     ) -> String {
         let (text, zero) = (self.ty(ty, lanes), "zeroinitializer");
         let amounts =
             mask.map_or(amounts.into(), |mask| self.select(ty, lanes, mask, amounts, zero));
-        let pointer = mask.map_or(pointer.into(), |mask| self.or_sink(lanes, mask, pointer));
         let mut sums = amounts.clone();
         for step in (0..lanes.ilog2()).map(|power| 1 << power) {
             let earlier =
@@ -160,10 +179,14 @@ impl Code<'_> {
             sums = self.plain("add", ty, lanes, &sums, &earlier);
         }
         let total = self.extract(ty, lanes, &sums, lanes - 1);
-        let found = self.atomic(atomic, ty, &pointer, &[total]);
+        let any = mask.map_or("true".into(), |mask| self.any(lanes, &[mask.into()]));
+        let arm = &mut |code: &mut Code, any| {
+            vec![if any { apply(code, pointer, std::slice::from_ref(&total)) } else { "0".into() }]
+        };
+        let found = self.either((&any, Odds::Unknown), &|_| ty.to_string(), arm).remove(0);
         let (found, before) =
             (self.splat(ty, lanes, &found), self.plain("sub", ty, lanes, &sums, &amounts));
-        self.plain(atomic.op.name(), ty, lanes, &found, &before)
+        self.plain(op.name(), ty, lanes, &found, &before)
     }
 
     /// A loop over the active lanes, which gathers what `one` gives for each.

@@ -3,13 +3,15 @@
 //! The first plan is the cost model's favourite. The others are worth timing, because what decides
 //! between them, such as cache misses and how far lanes diverge, depends on the data.
 
+pub mod buffers;
 mod profile;
 
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{ArgKind, Function, Module, Op, Query, Space};
 
-use crate::prepare::{callees, chain};
+use crate::prepare::callees;
 use crate::{Isa, Request};
+use buffers::Use;
 use profile::Profile;
 
 /// The work-items that run together: `rows` rows of `vectors` vectors of `width` lanes.
@@ -52,8 +54,11 @@ pub struct Plan {
     pub tile: Tile,
     /// Whether even a tile of one vector gets a second version, without masks.
     pub speculate: bool,
-    /// Whether large outputs go around the caches.
-    pub streams: bool,
+    /// Whether writes that the kernel never reads back may take their time: large outputs go around
+    /// the caches, and atomic additions are summed first.
+    pub defers: bool,
+    /// Whether LLVM should look for vectors within one work-item.
+    pub packs: bool,
 }
 
 /// The most instructions that a tile's copies may add up to.
@@ -61,25 +66,6 @@ const SIZE_LIMIT: u64 = 5000;
 
 /// A kernel that costs more than this for each vector does not wait for memory.
 const STREAM_COST: f64 = 400.0;
-
-/// By argument, whether the kernel stores to it and never loads from it. A kernel with atomics or
-/// fences has none, since others may be watching the order of its stores.
-pub fn outputs(kernel: &Function) -> Vec<bool> {
-    let (mut loaded, mut stored) = (Vec::new(), Vec::new());
-    for inst in Cfg::new(kernel).insts(kernel) {
-        let root = || chain(kernel, kernel.args(inst)[0]).0;
-        match kernel.op(inst) {
-            Op::Load(access) if !access.volatile => loaded.push(root()),
-            Op::Store(access) if !access.volatile => {
-                stored.extend((access.space == Space::Global).then(root))
-            }
-            op if op.has_effect() && op != Op::Barrier => return Vec::new(),
-            _ => {}
-        }
-    }
-    let params = kernel.blocks[Function::ENTRY].params.iter();
-    params.map(|param| stored.contains(param) && !loaded.contains(param)).collect()
-}
 
 /// Whether work-items of one group have anything to do with each other.
 pub fn cooperates(module: &Module, kernel: &Function) -> bool {
@@ -137,7 +123,8 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
         axes,
         tile,
         speculate: profile.size <= SIZE_LIMIT / 4,
-        streams: false,
+        defers: false,
+        packs: tile == Tile::SCALAR && !profile.looks_up,
     };
     let tiles_along = |axes: [u8; 3], profile: &Profile| {
         let room = [axes[0], axes[1]].map(|dim| extent[usize::from(dim)]);
@@ -145,7 +132,7 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     };
     plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
     // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
-    let is_crowded = profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
+    let is_crowded = 2 * profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
     // So few work-items leave most lanes empty once the threads have shared them out.
     let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
     if is_crowded
@@ -159,8 +146,13 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
         plans.push(plan(*axes, profile, tiles_along(*axes, profile)[0]));
     }
     let is_light = profile.vector_cost < STREAM_COST;
-    if items >= 19 && is_light && request.isa != Isa::Portable && outputs(kernel).contains(&true) {
-        plans.insert(1, Plan { streams: true, ..plans[0] });
+    let pays = |&each: &Use| match each {
+        Use::Output => items >= 19 && is_light && request.isa != Isa::Portable,
+        Use::Sums(_) => true,
+        Use::None | Use::Other => false,
+    };
+    if request.known.disjoint && buffers::uses(kernel).iter().any(pays) {
+        plans.insert(1, Plan { defers: true, ..plans[0] });
     }
     let mut seen = Vec::new();
     plans.retain(|plan| !seen.contains(plan) && (seen.push(*plan), true).1);

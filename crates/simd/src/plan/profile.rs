@@ -23,6 +23,8 @@ pub struct Profile {
     /// How many copies of the costliest block it takes to hide the latency of its longest chain.
     pub chains: u32,
     pub has_loop: bool,
+    /// Whether the costliest block is mostly integer table look-ups, which no vector speeds up.
+    pub looks_up: bool,
     /// Whether most of the work in the costliest block is on bytes and shorts.
     pub is_narrow: bool,
     /// Whether neighbouring rows load the same data or do the same work in the costliest block.
@@ -86,6 +88,11 @@ impl Profile {
             .map(|&inst| func.ty(inst))
             .filter(|&ty| ty != Type::Void)
             .map(|ty| if ty == Type::I1 { Type::I32 } else { ty });
+        let is_lookup = |&&inst: &&Value| {
+            matches!(func.op(inst), Op::Load(_))
+                && func.ty(inst).is_int()
+                && shapes[func.args(inst)[0]].lanes == Lanes::Varying
+        };
         let rows_differ = func.blocks[hot].insts.iter().any(|&inst| shapes[inst].rows);
         Self {
             size,
@@ -94,6 +101,8 @@ impl Profile {
             pressure: pressure(func, &analysis, hot),
             chains: chains(func, &analysis, hot),
             is_narrow: 4 * data.clone().filter(|ty| ty.bits() < 32).count() > 3 * data.count(),
+            looks_up: 10 * func.blocks[hot].insts.iter().filter(is_lookup).count()
+                > func.blocks[hot].insts.len(),
             has_loop: loops.depth(hot) > 0,
             rows_share: rows_differ && func.blocks[hot].insts.iter().any(is_shared),
         }

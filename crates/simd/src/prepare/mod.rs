@@ -10,6 +10,7 @@ mod liveness;
 pub mod polling;
 mod private;
 mod regions;
+pub mod runs;
 mod schedule;
 pub mod solo;
 

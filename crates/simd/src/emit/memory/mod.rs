@@ -15,6 +15,7 @@ use super::body::Body;
 use super::text::{constants, scalar};
 use crate::analysis::records::{self, Record, Records, moved_type};
 use crate::analysis::{Address, Lanes, Offset, Shape};
+use crate::plan::buffers::Use;
 use crate::prepare::{self, chain};
 use paths::{Move, Part};
 
@@ -161,10 +162,8 @@ impl Body<'_, '_> {
 
     /// For a store that may go around the caches, whether this launch is large enough.
     fn may_stream(&mut self, inst: Value, item: Item) -> Option<String> {
-        let root = chain(self.func, self.func.args(inst)[0]).0;
         let fills_lines = item.bytes() * i64::from(self.tile.lanes()) >= 64 && item.count != 3;
-        let is_store = matches!(self.func.op(inst), Op::Store(_));
-        if !(is_store && fills_lines && self.streamed_params.contains(&root)) {
+        if !(fills_lines && self.context.streams() && self.is_deferred(inst, Use::Output)) {
             return None;
         }
         let sizes =
@@ -229,6 +228,9 @@ impl Body<'_, '_> {
         let data =
             |&(field, _): &(Value, u32)| self.func.args(field).get(1).copied().unwrap_or(field);
         let rows = address.shape.rows || record.fields.iter().any(|f| self.shape(data(f)).rows);
+        if !is_store && access.space == Space::Global {
+            self.prefetch_records(&address, item);
+        }
         let pattern = self.pattern(&address);
         let guess = match address.shape.lanes {
             Lanes::Likely(stride) if pattern.is_none() && (stride != 0 || !is_store) => {

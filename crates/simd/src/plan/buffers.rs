@@ -1,0 +1,63 @@
+//! What a kernel does with each of its buffer arguments.
+
+use weftcl_ir::cfg::Cfg;
+use weftcl_ir::{AtomicOp, Function, Op, Order, Space, Table, Type, Value};
+
+use crate::prepare::chain;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    None,
+    /// Plain stores.
+    Output,
+    /// Atomic additions of this type, whose results are not used.
+    Sums(Type),
+    Other,
+}
+
+/// By argument; empty if the kernel orders its accesses for others to see, or if some cannot be
+/// traced to an argument.
+pub fn uses(kernel: &Function) -> Vec<Use> {
+    let (cfg, params) = (Cfg::new(kernel), &kernel.blocks[Function::ENTRY].params);
+    let mut is_used = Table::filled(kernel.values.len(), false);
+    let terms = cfg.order.iter().flat_map(|&block| kernel.blocks[block].term.uses());
+    let operands = cfg.insts(kernel).flat_map(|inst| kernel.args(inst).iter().copied());
+    operands.chain(terms).for_each(|value: Value| is_used[value] = true);
+
+    let mut uses = vec![Use::None; params.len()];
+    for inst in cfg.insts(kernel) {
+        let (space, this) = match kernel.op(inst) {
+            Op::Load(access) if !access.volatile => (access.space, Use::Other),
+            Op::Store(access) if !access.volatile => (access.space, Use::Output),
+            Op::Atomic(atomic) if atomic.space == Space::Local => continue,
+            Op::Atomic(atomic)
+                if (atomic.op, atomic.order) == (AtomicOp::Add, Order::Relaxed)
+                    && !is_used[inst] =>
+            {
+                (atomic.space, Use::Sums(kernel.ty(inst)))
+            }
+            op if op.has_effect() && op != Op::Barrier => return Vec::new(),
+            _ => continue,
+        };
+        let root = chain(kernel, kernel.args(inst)[0]).0;
+        match params.iter().position(|&param| param == root) {
+            Some(index) if uses[index] == Use::None => uses[index] = this,
+            Some(index) if uses[index] != this => uses[index] = Use::Other,
+            None if space.may_overlap(Space::Global) && !is_pixels(kernel, root) => {
+                return Vec::new();
+            }
+            _ => {}
+        }
+    }
+    uses
+}
+
+/// Whether a pointer was read from an image's descriptor.
+fn is_pixels(kernel: &Function, pointer: Value) -> bool {
+    matches!(kernel.op(pointer), Op::Load(access) if access.space == Space::Constant) && {
+        let (root, params) =
+            (chain(kernel, kernel.args(pointer)[0]).0, &kernel.blocks[Function::ENTRY].params);
+        let mut args = kernel.kernel.iter().flat_map(|info| &info.args).zip(params);
+        args.any(|(arg, &param)| param == root && matches!(arg.kind, weftcl_ir::ArgKind::Image(..)))
+    }
+}
