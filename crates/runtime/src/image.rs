@@ -13,8 +13,6 @@ use crate::device::{Bytes, Extent};
 use crate::memory::Backing;
 use crate::{Contents, Context, Memory, Rect, Region, Result, Usage, bail, ensure, error, limits};
 
-/// Orders and a type that the specification defines and no device has.
-
 /// Checks that the specification has this format, whether or not it is supported.
 pub fn check_format(format: Format) -> Result<()> {
     use {channel::*, order::*};
