@@ -1,0 +1,158 @@
+//! File tests of the vectoriser. Each file in `kernels/` shows one behaviour of its kernel `k`.
+//!
+//! - `// run: global=X,Y local=X,Y words=N args=A,B` gives a launch. Each buffer holds `N` seeded
+//!   words below 256, and `args` are the scalars. Every choice of the tuned form, specialised and
+//!   general, must leave the same bytes as the unoptimised simple form.
+//! - `// check: TEXT` and `// check-not: TEXT` look at the favourite's LLVM text for AVX2, and
+//!   `// check-choice: TEXT` at that of any choice.
+//! - `// remark: TEXT` expects such a remark on its own line.
+
+use std::path::Path;
+
+use weftcl_cpu::direct::{Arg, Bytes, Form, NdRange, Runnable, exact_request};
+use weftcl_ir::{ArgKind, FuncId, Module};
+use weftcl_llvm::{Choice, Helper};
+use weftcl_simd::{Isa, Request};
+
+/// Buffers start on a cache line, as the device's do.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(align(64))]
+struct Line([u32; 16]);
+
+struct Case {
+    source: String,
+    module: Module,
+    kernel: FuncId,
+}
+
+impl Case {
+    fn read(path: &Path) -> Self {
+        let source = std::fs::read_to_string(path).unwrap();
+        let built = weftcl_clc::build(&source, "");
+        let module = built.value.unwrap_or_else(|| panic!("{}", built.log));
+        Self { kernel: module.function_named("k").unwrap(), module, source }
+    }
+
+    /// The line and the text of each directive of one kind.
+    fn directives(&self, name: &str) -> Vec<(u32, &str)> {
+        let marker = format!("// {name}: ");
+        let lines = (1..).zip(self.source.lines());
+        lines.filter_map(|(number, line)| Some((number, line.split_once(&marker)?.1))).collect()
+    }
+
+    fn setting(&self, name: &str) -> Vec<usize> {
+        let mut words = self.directives("run")[0].1.split(' ');
+        let list = words.find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+        list.map_or(Vec::new(), |list| list.split(',').map(|n| n.parse().unwrap()).collect())
+    }
+
+    fn range(&self) -> NdRange {
+        let sizes = |name| std::array::from_fn(|dim| *self.setting(name).get(dim).unwrap_or(&1));
+        let dimensions = self.setting("global").len() as u32;
+        NdRange {
+            dimensions,
+            offset: [0; 3],
+            global_size: sizes("global"),
+            local_size: sizes("local"),
+        }
+    }
+
+    /// Calls `body` with fresh arguments, and gives the buffers as it left them.
+    fn with_args<T>(&self, body: impl FnOnce(&[Arg]) -> T) -> (T, Vec<Vec<Line>>) {
+        let (mut seed, mut scalars) = (1u32, self.setting("args").into_iter());
+        let mut word = |_| {
+            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            seed >> 24
+        };
+        let (mut buffers, lines) = (Vec::new(), self.setting("words")[0].div_ceil(16));
+        let info = self.module.functions[self.kernel].kernel.as_ref().unwrap();
+        let args = info.args.iter().map(|arg| match arg.kind {
+            ArgKind::Scalar => Arg::Word(scalars.next().unwrap() as u64),
+            _ => {
+                let mut buffer: Vec<_> =
+                    (0..lines).map(|_| Line(std::array::from_fn(&mut word))).collect();
+                let bytes = Bytes { address: buffer.as_mut_ptr() as usize, size: 64 * lines };
+                buffers.push(buffer);
+                Arg::Buffer(bytes)
+            }
+        });
+        (body(&args.collect::<Vec<_>>()), buffers)
+    }
+
+    fn run(&self, form: Form<'_>) -> (usize, Vec<Vec<Line>>) {
+        let runnable = Runnable::compile(&self.module, self.kernel, form).unwrap();
+        // SAFETY: the arguments follow the kernel's, and each file keeps within its buffers.
+        let (_, buffers) =
+            self.with_args(|args| unsafe { runnable.run(&self.range(), args) }.unwrap());
+        (runnable.choices(), buffers)
+    }
+
+    fn exact_request(&self) -> Request {
+        // SAFETY: the arguments follow the kernel's.
+        self.with_args(|args| unsafe {
+            exact_request(&self.module, self.kernel, &self.range(), args)
+        })
+        .0
+    }
+
+    fn check_text(&self) {
+        let request = |choice| Request { isa: Isa::Avx2, choice, ..self.exact_request() };
+        let compile =
+            |choice| weftcl_simd::compile(&self.module, self.kernel, &request(choice)).unwrap();
+        let best = compile(0);
+        assert!(best.width > 1, "not vectorised");
+        for (line, text) in self.directives("check") {
+            assert!(best.llvm.contains(text), "line {line}: no `{text}`");
+        }
+        for (line, text) in self.directives("check-not") {
+            assert!(!best.llvm.contains(text), "line {line}: `{text}` is there");
+        }
+        for (line, text) in self.directives("check-choice") {
+            assert!(
+                (0..best.choices).any(|i| compile(i).llvm.contains(text)),
+                "line {line}: no `{text}`"
+            );
+        }
+        let remarks = self.directives("remark");
+        for &(line, text) in &remarks {
+            let found = best.remarks.iter().any(|r| r.loc.line == line && r.message.contains(text));
+            assert!(found, "line {line}: no remark `{text}` in {:?}", best.remarks);
+        }
+    }
+
+    fn check_results(&self, llvm: &Helper) {
+        let (_, expected) = self.run(Form::Unoptimized);
+        assert!(expected != self.with_args(|_| ()).1, "the kernel does nothing");
+        let (exact, mut choice, mut choices) = (self.exact_request(), 0, 1);
+        while choice < choices {
+            let found;
+            (choices, found) = self.run(Form::Tuned(&Request { choice, ..exact.clone() }, llvm));
+            assert!(found == expected, "choice {choice} gives other results");
+            choice += 1;
+        }
+        let general = Request::general(Isa::host());
+        assert!(
+            self.run(Form::Tuned(&general, llvm)).1 == expected,
+            "general code gives other results"
+        );
+    }
+}
+
+macro_rules! files {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectoriser/kernels");
+            let case = Case::read(&folder.join(concat!(stringify!($name), ".cl")));
+            case.check_text();
+            case.check_results(&Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search));
+        }
+    )*};
+}
+
+files! {
+    barrier_keeps_strides bytes_fill_registers calls_are_masked clamps_are_guessed guard_has_no_masks
+    lane_patterns lock_gives_way private_arrays_interleave records_are_transposed remarks_name_causes
+    rows_are_unrolled rows_share_loads solo_groups sums_are_deferred large_outputs_stream
+    wrapping_indices
+}
