@@ -332,7 +332,10 @@ pub enum Arg {
 pub struct Launch {
     pub dimensions: usize,
     pub local: [u64; 3],
+    /// The work-groups that are run.
     pub groups: [u64; 3],
+    /// More along the last dimension, which are not. They make a huge launch cheap to check.
+    pub idle_groups: u64,
     pub offset: [u64; 3],
     pub args: Vec<Arg>,
     /// Decides what the buffers hold.
@@ -341,7 +344,13 @@ pub struct Launch {
 
 impl Launch {
     pub fn global(&self) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.local[axis] * self.groups[axis])
+        [0, 1, 2].map(|axis| self.local[axis] * self.all_groups()[axis])
+    }
+
+    pub fn all_groups(&self) -> [u64; 3] {
+        let mut groups = self.groups;
+        groups[self.dimensions - 1] += self.idle_groups;
+        groups
     }
 
     pub fn group_items(&self) -> u64 {

@@ -18,7 +18,10 @@ pub fn check(device: &Device, case: &Case, expected: &[Expected]) -> Result<usiz
     for index in [0, 0, 0, 1, 1, 0].map(|index| index % case.launches.len()) {
         let (launch, expected) = (&case.launches[index], &expected[index]);
         let shifted = launch.args.iter().any(|arg| matches!(arg, Arg::Buffer { offset: 1.., .. }));
-        if !shifted && expected.values().all(|buffer| buffer.size <= LARGEST_BUFFER) {
+        if !shifted
+            && launch.idle_groups == 0
+            && expected.values().all(|buffer| buffer.size <= LARGEST_BUFFER)
+        {
             check_launch(device, &kernels[0], case, launch, expected)
                 .map_err(|why| format!("{why} in launch {index}"))?;
             ran += 1;

@@ -171,7 +171,7 @@ impl Runnable<'_> {
             global_size: launch.global(),
             local_size: launch.local,
             enqueued_local_size: launch.local,
-            num_groups: launch.groups,
+            num_groups: launch.all_groups(),
             host: no_host_call,
             host_data: null(),
         };

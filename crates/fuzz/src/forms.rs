@@ -55,6 +55,8 @@ impl fmt::Display for Failure {
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
     pub width: u32,
+    /// How many work-items run together.
+    pub tile: u32,
     pub choices: usize,
     pub declined: String,
 }
@@ -112,7 +114,13 @@ impl<'a> Subject<'a> {
                 Err(declined) => Ok(Shape { declined, ..Shape::default() }),
                 Ok(tuned) => {
                     self.check_tuned(&tuned, llvm.ok_or("no LLVM")?)?;
-                    Ok(Shape { width: tuned.width, choices: tuned.choices, ..Shape::default() })
+                    let Tuned { width, choices, tile, .. } = tuned;
+                    Ok(Shape {
+                        width,
+                        tile: tile.iter().product(),
+                        choices,
+                        declined: String::new(),
+                    })
                 }
             }
         })
@@ -207,7 +215,7 @@ impl<'a> Subject<'a> {
         let extent_log2 = [0, 1, 2].map(|axis| match rng.below(4) {
             _ if axis >= first.dimensions => 0,
             0 => first.global()[axis].ilog2() as u8,
-            _ => rng.range(3, 16) as u8,
+            _ => rng.range(3, 12 + 12 / first.dimensions as u64) as u8,
         });
         Request { known, small_objects, extent_log2, ..Request::general(isa) }
     }

@@ -16,6 +16,9 @@ impl Display for Case {
             let (global, local) = (&launch.global()[used], &launch.local[used]);
             let offset = &launch.offset[used];
             write!(f, "// launch {index}: global={global:?} local={local:?} offset={offset:?}")?;
+            if launch.idle_groups > 0 {
+                write!(f, " (only groups below {:?} run)", &launch.groups[used])?;
+            }
             for (index, (param, arg)) in params.iter().zip(&launch.args).enumerate() {
                 match arg {
                     Arg::Value(bits) => {

@@ -61,6 +61,7 @@ fn case(body: Block) -> Case {
         dimensions: 1,
         local: [24, 1, 1],
         groups: [1; 3],
+        idle_groups: 0,
         offset: [0; 3],
         args,
         data_seed: 1,

@@ -23,7 +23,10 @@ pub fn work(target: &Target) {
         unsafe { libc::alarm(SECONDS_FOR_A_SEED) };
         let (case, expected) = generate(line.parse().expect("a seed"));
         match target.check(&case, &expected, None) {
-            Ok(Some(shape)) if shape.width > 1 => println!("pass vectorised"),
+            Ok(Some(shape)) if shape.width > 1 => {
+                println!("pass vectorised, {:>3} work-items at once", shape.tile)
+            }
+            Ok(Some(shape)) if shape.width == 1 => println!("pass one work-item at a time"),
             Ok(Some(shape)) => println!("pass {}", shape.declined),
             Ok(None) => println!("skip"),
             Err(failure) => {
@@ -107,9 +110,8 @@ pub fn run(seeds: Range<u64>, options: &Options) -> Result<bool, String> {
             "{vectorised} ({share:.1}%) were vectorised; at least {VECTORISED_PERCENT}% must be"
         );
         for (answer, count) in &tally {
-            if let Some(reason) = answer.strip_prefix("pass ").filter(|rest| *rest != "vectorised")
-            {
-                println!("  {count}: {reason}");
+            if let Some(reason) = answer.strip_prefix("pass ") {
+                println!("{count:>8}: {reason}");
             }
         }
     }

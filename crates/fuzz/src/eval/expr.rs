@@ -133,7 +133,7 @@ impl Scope<'_> {
             Query::GroupId => group,
             Query::GlobalSize => launch.global()[axis],
             Query::LocalSize => launch.local[axis],
-            Query::NumGroups => launch.groups[axis],
+            Query::NumGroups => launch.all_groups()[axis],
             Query::GlobalOffset => launch.offset[axis],
         }
     }

@@ -28,7 +28,7 @@ impl Generator {
         });
         let space = if self.rng.percent(10) { Space::Constant } else { Space::Global };
         let common = Common { input: self.buffer_element().pointer(space), shared };
-        for _ in 0..self.rng.pick(&[0, 0, 0, 0, 1, 1, 2]) {
+        for _ in 0..self.extras(&[0, 0, 0, 0, 1, 1, 2]) {
             self.helper(&common);
         }
         let far = self.geometries.iter().any(Geometry::is_far);
@@ -42,6 +42,11 @@ impl Generator {
             kernel.variables[index].is_restrict = is_buffer && alone && self.rng.percent(15);
         }
         Case { seed, program: self.program, launches }
+    }
+
+    /// How many to have of something that plain kernels seldom do.
+    fn extras(&mut self, counts: &[u32]) -> u32 {
+        if self.plain && self.rng.percent(85) { 0 } else { self.rng.pick(counts) }
     }
 
     fn records(&mut self) {
@@ -170,8 +175,11 @@ impl Generator {
             };
             body.push(Stmt::when(outside, [Stmt::Return(None)]));
         }
-        self.budget =
-            if self.rng.percent(1) { 50 } else { self.rng.pick(&[1, 2, 3, 5, 7, 9, 12, 16]) };
+        self.budget = match self.rng.below(100) {
+            _ if self.plain => self.rng.pick(&[1, 1, 2, 3, 4]),
+            0 => 50,
+            _ => self.rng.pick(&[2, 3, 5, 7, 9, 12, 16]),
+        };
         self.finish(body);
     }
 
@@ -291,16 +299,16 @@ impl Generator {
 
     /// Declares the function's data, writes its statements, and ends it with what shows the data.
     fn finish(&mut self, mut body: Block) {
-        for _ in 0..self.rng.range(1, 3) {
+        for _ in 0..=self.extras(&[0, 1, 2]) {
             let ty = self.number_type();
-            let value = self.value(&ty, 1, Spread::Varying);
+            let value = self.value(&ty, u32::from(!self.plain), Spread::Varying);
             let variable = self.bind(&mut body, "v", value);
             self.scope.data.push(variable);
         }
-        for _ in 0..self.rng.pick(&[0, 0, 1, 1, 2]) {
+        for _ in 0..self.extras(&[0, 0, 1, 1, 2]) {
             self.aggregate(&mut body);
         }
-        if self.rng.percent(50) {
+        if self.extras(&[0, 1]) > 0 {
             let ty = self.rng.pick(&self.scalars).into();
             let value = self.value(&ty, 1, Spread::Uniform);
             let variable = self.bind(&mut body, "u", value);
@@ -369,7 +377,7 @@ impl Generator {
             let place = self.own_element(&output);
             let place = self.descend_to_number(place, 0, Spread::Varying);
             let mut value = digest(self, &place.ty);
-            if self.rng.percent(75) {
+            if self.rng.percent(if self.plain { 35 } else { 75 }) {
                 value = self.mix(place.clone(), value);
             }
             block = output.guarded(Stmt::Assign(place, value));

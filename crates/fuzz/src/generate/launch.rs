@@ -14,18 +14,18 @@ pub struct Geometry {
 
 impl Geometry {
     /// Two shapes with as many dimensions, which often have more in common.
-    pub fn pair(rng: &mut Rng) -> Vec<Self> {
+    pub fn pair(rng: &mut Rng, large: bool) -> Vec<Self> {
         let dimensions = rng.pick(&[1, 1, 1, 1, 1, 2, 2, 2, 2, 3]);
-        let first = Self::new(rng, dimensions, None);
+        let first = Self::new(rng, dimensions, large, None);
         let second = match rng.below(10) {
             0..3 => first.clone(),
-            3..8 => Self::new(rng, dimensions, Some(first.local)),
-            _ => Self::new(rng, dimensions, None),
+            3..8 => Self::new(rng, dimensions, large, Some(first.local)),
+            _ => Self::new(rng, dimensions, large, None),
         };
         vec![first, second]
     }
 
-    fn new(rng: &mut Rng, dimensions: usize, local: Option<[u64; 3]>) -> Self {
+    fn new(rng: &mut Rng, dimensions: usize, large: bool, local: Option<[u64; 3]>) -> Self {
         let local = local.unwrap_or_else(|| {
             let mut local = [1; 3];
             for axis in 0..dimensions {
@@ -41,9 +41,12 @@ impl Geometry {
             local
         });
         let mut groups = [1; 3];
-        let target = rng.pick(&[60, 150, 150, 300, 300, 900]);
-        for _ in 0..200 {
+        let target =
+            rng.pick(if large { &[300, 600, 1200] } else { &[60, 150, 150, 300, 300, 900] });
+        for _ in 0..400 {
             let axis = rng.below(dimensions as u64 + 1) as usize % dimensions;
+            // Rows must be long for the widest tiles to fit.
+            let axis = if large && local[0] * groups[0] < 36 { 0 } else { axis };
             if (0..3).map(|axis| local[axis] * groups[axis]).product::<u64>() * 3 < target * 2 {
                 groups[axis] += 1;
             }
@@ -125,7 +128,22 @@ impl Generator {
                 });
             }
             let data_seed = self.rng.bits() >> 8;
-            launches.push(Launch { dimensions, local, groups, offset, args, data_seed });
+            let huge = self.plain && self.rng.percent(30);
+            let idle_groups = if huge {
+                (1 << 24) / geometry.group_items() * groups[dimensions - 1]
+                    / groups.iter().product::<u64>()
+            } else {
+                0
+            };
+            launches.push(Launch {
+                dimensions,
+                local,
+                groups,
+                idle_groups,
+                offset,
+                args,
+                data_seed,
+            });
         }
         launches
     }

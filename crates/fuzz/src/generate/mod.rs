@@ -175,6 +175,8 @@ struct Generator {
     index: Scalar,
     /// Whether the kernel may ask for anything about work-groups.
     knows_groups: bool,
+    /// Whether the kernel is as short and regular as most real ones, which get the widest tiles.
+    plain: bool,
     /// The percentage of indices that are plain sums and products.
     affine: u64,
     helpers: Vec<Helper>,
@@ -194,20 +196,27 @@ impl Generator {
             [Char, Uchar, Uchar, Short, Ushort, Int, Int, Uint, Long, Ulong, Float, Float, Double];
         let mut scalars = vec![rng.pick(&[Uint, Int, Float])];
         scalars.extend((0..rng.below(4)).map(|_| rng.pick(&all)));
+        let plain = rng.percent(35);
+        if plain {
+            scalars = vec![
+                rng.pick(&[Float, Float, Float, Int, Uint, Uchar, Uchar, Short, Double, Ulong]),
+            ];
+        }
         let mut lanes = vec![1, 1];
         if rng.percent(45) {
             lanes.extend((0..rng.range(1, 2)).map(|_| rng.pick(&[2, 2, 3, 4, 4, 4, 8])));
         }
         Self {
             program: Program { returns_arrive: rng.percent(10), ..Program::default() },
-            geometries: Geometry::pair(&mut rng),
+            geometries: Geometry::pair(&mut rng, plain),
             roles: Vec::new(),
             statements,
             scalars,
             lanes,
             index: rng.pick(&[Int, Int, Int, Int, Uint, Uint, Ulong, Ulong, Long]),
-            knows_groups: rng.percent(65),
-            affine: rng.pick(&[30, 55, 80, 95]),
+            knows_groups: rng.percent(if plain { 40 } else { 70 }),
+            plain,
+            affine: if plain { rng.pick(&[70, 95]) } else { rng.pick(&[30, 55, 80, 95]) },
             helpers: Vec::new(),
             function: Function::default(),
             scope: Scope::default(),
