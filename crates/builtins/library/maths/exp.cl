@@ -2,23 +2,22 @@
 // are common.
 //
 // Adding ROUND to a value rounds it to an integer n, which the low bits of the sum then hold.
-// SCALE takes such a sum t, and applies 2^n in two factors so that neither is out of range.
+// SCALE takes such a sum t, and applies 2^n in two halves so that neither is out of range.
 
 #define ROUND_F32 (0x1.8p23f + 2 * 127)
 #define ROUND_F64 (0x1.8p52 + 2 * 1023)
-#define SCALE_F32(p, t, s) ((p) * as_float((as_uint(t) << 23) - as_uint(s)) * (s))
-#define SCALE_F64(p, t, s) ((p) * as_double((as_ulong(t) << 52) - as_ulong(s)) * (s))
-// These keep a NaN. Bounding x below and t above takes one instruction each; LLVM makes three of
-// two bounds on one value. Where t is cut off, r grows and the result overflows as it should.
-#define AT_LEAST(x, low) ((x) < (low) ? (low) : (x))
-#define AT_MOST(x, high) ((x) > (high) ? (high) : (x))
+#define SCALE_F32(p, t) \
+    ((p) * as_float(as_uint(t) >> 1 << 23) * as_float((as_uint(t) << 23) - (as_uint(t) >> 1 << 23)))
+#define SCALE_F64(p, t)                        \
+    ((p) * as_double(as_ulong(t) >> 1 << 52) * \
+     as_double((as_ulong(t) << 52) - (as_ulong(t) >> 1 << 52)))
+// Keeps a NaN.
+#define CLAMP(x, low, high) (x = x < low ? low : x, x = x > high ? high : x)
 
 //@ __weft_exp_f32
 float __weft_exp_f32(float x) {
-    float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    x = AT_LEAST(x, -104.0f);
-    float t = AT_MOST(fma(x, M_LOG2E_F, ROUND_F32), ROUND_F32 + 128);
-    float n = t - ROUND_F32;
+    CLAMP(x, -104.0f, 89.0f);
+    float t = fma(x, M_LOG2E_F, ROUND_F32), n = t - ROUND_F32;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
     //>
@@ -29,15 +28,13 @@ float __weft_exp_f32(float x) {
     p = fma(p, r, 0x1.fffdc4p-2f);
     p = fma(p, r, 0x1.fffff6p-1f);
     //> error 1.6 * 2^-24
-    return SCALE_F32(fma(p, r, 1.0f), t, s);
+    return SCALE_F32(fma(p, r, 1.0f), t);
 }
 
 //@ __weft_exp_f64
 double __weft_exp_f64(double x) {
-    double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    x = AT_LEAST(x, -746.0);
-    double t = AT_MOST(fma(x, M_LOG2E, ROUND_F64), ROUND_F64 + 1024);
-    double n = t - ROUND_F64;
+    CLAMP(x, -746.0, 710.0);
+    double t = fma(x, M_LOG2E, ROUND_F64), n = t - ROUND_F64;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
     //>
@@ -49,30 +46,26 @@ double __weft_exp_f64(double x) {
     p = fma(p, r * r, fma(0x1.1111111127bdep-7, r, 0x1.555555555086ep-5));
     p = fma(p, r * r, fma(0x1.55555555554fap-3, r, 0x1.000000000000ap-1));
     //> error 0.095 * 2^-53
-    return SCALE_F64(fma(fma(p, r, 1.0), r, 1.0), t, s);
+    return SCALE_F64(fma(fma(p, r, 1.0), r, 1.0), t);
 }
 
 //@ __weft_exp2_f32
 float __weft_exp2_f32(float x) {
-    float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    x = AT_LEAST(x, -151.0f);
-    float t = AT_MOST(x + ROUND_F32, ROUND_F32 + 128);
-    float r = x - (t - ROUND_F32);
+    CLAMP(x, -151.0f, 128.0f);
+    float t = x + ROUND_F32, r = x - (t - ROUND_F32);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
     p = fma(p, r, 0x1.c6b752p-5f);
     p = fma(p, r, 0x1.ebf9bcp-3f);
     p = fma(p, r, 0x1.62e42ap-1f);
     //> error 1.8 * 2^-24
-    return SCALE_F32(fma(p, r, 1.0f), t, s);
+    return SCALE_F32(fma(p, r, 1.0f), t);
 }
 
 //@ __weft_exp2_f64
 double __weft_exp2_f64(double x) {
-    double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    x = AT_LEAST(x, -1076.0);
-    double t = AT_MOST(x + ROUND_F64, ROUND_F64 + 1024);
-    double r = x - (t - ROUND_F64);
+    CLAMP(x, -1076.0, 1024.0);
+    double t = x + ROUND_F64, r = x - (t - ROUND_F64);
     //< p = exp2_f64(r)
     double p = fma(0x1.e799e4cee6246p-32, r, 0x1.e61b61394abacp-28);
     p = fma(p, r * r, fma(0x1.b5267e63d95c5p-24, r, 0x1.62bfc792a5d78p-20));
@@ -81,18 +74,16 @@ double __weft_exp2_f64(double x) {
     p = fma(p, r * r, fma(0x1.c6b08d7049fe6p-5, r, 0x1.ebfbdff82c5a4p-3));
     p = fma(p, r, 0x1.62e42fefa39efp-1);
     //> error 0.25 * 2^-53
-    return SCALE_F64(fma(p, r, 1.0), t, s);
+    return SCALE_F64(fma(p, r, 1.0), t);
 }
 
 //@ __weft_exp10_f32
 float __weft_exp10_f32(float x) {
-    float s = as_int(x) < 0 ? 0x1p-64f : 0x1p64f;
-    x = AT_LEAST(x, -46.0f);
+    CLAMP(x, -46.0f, 39.0f);
     //< log2_10 = log2_10_f32
     const float log2_10 = 0x1.a934fp1f;
     //>
-    float t = AT_MOST(fma(x, log2_10, ROUND_F32), ROUND_F32 + 128);
-    float n = t - ROUND_F32;
+    float t = fma(x, log2_10, ROUND_F32), n = t - ROUND_F32;
     //< hi, lo = log10_2_f32
     const float hi = 0x1.344136p-2f, lo = -0x1.ec10cp-27f;
     //>
@@ -103,18 +94,16 @@ float __weft_exp10_f32(float x) {
     p = fma(p, r * r, fma(0x1.046f68p1f, r, 0x1.53524ap1f));
     p = fma(p, r, 0x1.26bb1cp1f);
     //> error 0.19 * 2^-24
-    return SCALE_F32(fma(p, r, 1.0f), t, s);
+    return SCALE_F32(fma(p, r, 1.0f), t);
 }
 
 //@ __weft_exp10_f64
 double __weft_exp10_f64(double x) {
-    double s = as_long(x) < 0 ? 0x1p-64 : 0x1p64;
-    x = AT_LEAST(x, -324.0);
+    CLAMP(x, -324.0, 309.0);
     //< log2_10 = log2_10_f64
     const double log2_10 = 0x1.a934f0979a371p1;
     //>
-    double t = AT_MOST(fma(x, log2_10, ROUND_F64), ROUND_F64 + 1024);
-    double n = t - ROUND_F64;
+    double t = fma(x, log2_10, ROUND_F64), n = t - ROUND_F64;
     //< hi, lo = log10_2_f64
     const double hi = 0x1.34413509f79ffp-2, lo = -0x1.9dc1da994fd21p-59;
     //>
@@ -127,16 +116,15 @@ double __weft_exp10_f64(double x) {
     p = fma(p, r * r, fma(0x1.0470591de2c28p1, r, 0x1.53524c73cea77p1));
     p = fma(p, r, 0x1.26bb1bbb55516p1);
     //> error 0.41 * 2^-53
-    return SCALE_F64(fma(p, r, 1.0), t, s);
+    return SCALE_F64(fma(p, r, 1.0), t);
 }
 
 //@ __weft_expm1_f32
 // 2 (h (e^r - 1) + (h - 1/2)) with h = 2^(n-1), which cannot overflow.
 float __weft_expm1_f32(float x) {
     const float rounder = 0x1.8p23f + 126;
-    x = AT_LEAST(x, -20.0f);
-    float t = AT_MOST(fma(x, M_LOG2E_F, rounder), rounder + 128);
-    float n = t - rounder;
+    CLAMP(x, -20.0f, 89.0f);
+    float t = fma(x, M_LOG2E_F, rounder), n = t - rounder;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
     //>
@@ -155,9 +143,8 @@ float __weft_expm1_f32(float x) {
 //@ __weft_expm1_f64
 double __weft_expm1_f64(double x) {
     const double rounder = 0x1.8p52 + 1022;
-    x = AT_LEAST(x, -40.0);
-    double t = AT_MOST(fma(x, M_LOG2E, rounder), rounder + 1024);
-    double n = t - rounder;
+    CLAMP(x, -40.0, 710.0);
+    double t = fma(x, M_LOG2E, rounder), n = t - rounder;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
     //>
@@ -178,9 +165,8 @@ double __weft_expm1_f64(double x) {
 // With one factor, results below 2^-126.5 become zero and those above 2^127.5 infinite.
 float __weft_native_exp_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    x = AT_LEAST(x, -88.0f);
-    float t = AT_MOST(fma(x, M_LOG2E_F, rounder), rounder + 128);
-    float r = fma(t - rounder, -M_LN2_F, x);
+    CLAMP(x, -88.0f, 89.0f);
+    float t = fma(x, M_LOG2E_F, rounder), r = fma(t - rounder, -M_LN2_F, x);
     //< p = exp_f32(r)
     float p = fma(0x1.0fa83ap-7f, r, 0x1.573a98p-5f);
     p = fma(p, r, 0x1.555a6cp-3f);
@@ -194,9 +180,8 @@ float __weft_native_exp_f32(float x) {
 // Its range is that of native_exp.
 float __weft_native_exp2_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    x = AT_LEAST(x, -127.0f);
-    float t = AT_MOST(x + rounder, rounder + 128);
-    float r = x - (t - rounder);
+    CLAMP(x, -127.0f, 128.0f);
+    float t = x + rounder, r = x - (t - rounder);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
     p = fma(p, r, 0x1.c6b752p-5f);
