@@ -97,9 +97,14 @@ impl<'a> Subject<'a> {
             return Ok(Shape::default());
         }
         let choice = if every_choice { 0 } else { Rng::new(self.case.seed, 101).below(840) };
-        let shape = self.check(Form::Tuned(choice as usize), llvm)?;
-        for choice in (1..shape.choices).filter(|_| every_choice) {
-            self.check(Form::Tuned(choice), llvm)?;
+        let mut shape = self.check(Form::Tuned(choice as usize), llvm)?;
+        let choices = shape.choices;
+        // Some choices run one work-item at a time, and then a vectorised one is checked too.
+        for other in (0..choices).filter(|&other| other != choice as usize % choices) {
+            if every_choice || shape.width == 1 {
+                let other = self.check(Form::Tuned(other), llvm)?;
+                shape = if shape.width == 1 { other } else { shape };
+            }
         }
         Ok(shape)
     }

@@ -24,7 +24,10 @@ pub fn work(target: &Target) {
         let (case, expected) = generate(line.parse().expect("a seed"));
         match target.check(&case, &expected, None) {
             Ok(Some(shape)) if shape.width > 1 => {
-                println!("pass vectorised, {:>3} work-items at once", shape.tile)
+                println!(
+                    "pass vectorised, {:>2} lanes a vector, {:>3} a tile",
+                    shape.width, shape.tile
+                )
             }
             Ok(Some(shape)) if shape.width == 1 => println!("pass one work-item at a time"),
             Ok(Some(shape)) => println!("pass {}", shape.declined),

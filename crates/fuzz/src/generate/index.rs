@@ -21,6 +21,9 @@ impl Generator {
     fn atom(&mut self, spread: Spread) -> Expr {
         match spread {
             Spread::Uniform => self.uniform_atom(),
+            Spread::Varying if self.plain && self.rng.percent(40) => {
+                self.named().item.to(self.index)
+            }
             Spread::Varying => self.rng.pick(&self.scope.ids).to(self.index),
         }
     }
@@ -34,7 +37,20 @@ impl Generator {
         if !self.rng.percent(self.affine) {
             return self.irregular(base, depth, spread).to(self.index);
         }
-        match self.rng.below(9) {
+        match self.rng.below(11) {
+            9 | 10 => {
+                // Lanes that repeat or swap in a fixed pattern.
+                let (op, by) = self.rng.pick(&[
+                    (And, -2),
+                    (And, -4),
+                    (Xor, 1),
+                    (Xor, 3),
+                    (Or, 1),
+                    (Div, 2),
+                    (Shr, 2),
+                ]);
+                self.atom(spread).imm(op, by).imm(Mul, self.rng.pick(&[1, 1, 1, 2, 3]))
+            }
             0 | 1 => base.imm(Add, constant),
             2 => base.op(Add, self.uniform_atom()),
             3 => base.imm(Mul, constant),

@@ -177,8 +177,8 @@ impl Generator {
         }
         self.budget = match self.rng.below(100) {
             _ if self.plain => self.rng.pick(&[1, 1, 2, 3, 4]),
-            0 => 50,
-            _ => self.rng.pick(&[2, 3, 5, 7, 9, 12, 16]),
+            0 => 40,
+            _ => self.rng.pick(&[2, 3, 4, 5, 7, 9, 13]),
         };
         self.finish(body);
     }

@@ -26,7 +26,7 @@ impl Geometry {
     }
 
     fn new(rng: &mut Rng, dimensions: usize, large: bool, local: Option<[u64; 3]>) -> Self {
-        let local = local.unwrap_or_else(|| {
+        let local = local.or(rng.percent(3).then_some([1; 3])).unwrap_or_else(|| {
             let mut local = [1; 3];
             for axis in 0..dimensions {
                 let room = 256 / local.iter().product::<u64>();

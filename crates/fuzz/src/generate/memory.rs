@@ -177,6 +177,55 @@ impl Generator {
         }))
     }
 
+    /// Mixes an element of an input into a variable.
+    fn take(&mut self, sum: &Expr, element: Expr) -> Stmt {
+        let number = self.descend(element, 0, Spread::Uniform);
+        let number = self.adapt(number, &sum.ty);
+        Stmt::Assign(sum.clone(), self.mix(sum.clone(), number))
+    }
+
+    fn plain_variable(&mut self) -> Option<Expr> {
+        self.rng.try_pick(&self.scope.data).filter(|variable| variable.ty.is_number())
+    }
+
+    /// A loop of matrix code: it walks along a work-item's own row, down its column, or both.
+    pub(super) fn inner_product(&mut self) -> Option<Block> {
+        let sum = self.plain_variable().filter(|_| self.scope.loop_depth == 0)?;
+        let mut block = Block::new();
+        let length = self.index_expr(0, Spread::Uniform).imm(Rem, 7).imm(Add, self.rng.below(7));
+        let length = self.bind(&mut block, "length", length);
+        let k = self.bind(&mut block, "k", self.int(0));
+        let terms = (0..self.rng.range(1, 2)).map(|_| {
+            let id = self.index_expr(0, Spread::Varying);
+            let pitch =
+                self.rng.pick(&[length.clone(), length.clone(), self.int(16), self.named().count]);
+            let index = match self.rng.below(8) {
+                0..4 => id.op(Mul, pitch).op(Add, k.clone()),
+                4 | 5 => k.clone().op(Mul, pitch).op(Add, id),
+                6 => id.op(Add, k.clone()),
+                _ => k.clone(),
+            };
+            let input = self.rng.pick(&self.scope.inputs);
+            self.take(&sum, input.at(index))
+        });
+        let (body, step) = (terms.collect(), vec![Stmt::update(&k, Add, self.int(1))]);
+        block.push(self.repeat(true, k.op(Lt, length), step, body));
+        Some(block)
+    }
+
+    /// Reads elements that lie side by side: a stencil, or the fields of interleaved records.
+    pub(super) fn neighbours(&mut self) -> Option<Block> {
+        let (sum, input) = (self.plain_variable()?, self.rng.pick(&self.scope.inputs));
+        let Named { item, count, .. } = self.named();
+        let (stride, fields) = (self.rng.range(1, 4), self.rng.range(1, 4));
+        let reads = (0..fields).map(|field| {
+            let index = item.clone().imm(Mul, stride).imm(Add, field);
+            self.take(&sum, input.clone().at(index))
+        });
+        let reads = Vec::from_iter(reads);
+        Some(if self.rng.percent(50) { vec![Stmt::when(item.op(Lt, count), reads)] } else { reads })
+    }
+
     pub(super) fn copy_record(&mut self) -> Option<Block> {
         let ty = Ty::Record(self.rng.try_pick(&self.program.records)?);
         let private = self.whole(&ty)?;

@@ -66,6 +66,8 @@ const STATEMENTS: &[(u64, u64, Maker)] = &[
     (8, 70, Generator::counted_loop),
     (4, 30, Generator::data_loop),
     (4, 25, Generator::strided_loop),
+    (7, 40, Generator::inner_product),
+    (5, 35, Generator::neighbours),
     (3, 25, Generator::switch),
     (8, 60, Generator::escape),
     (3, 20, Generator::gotos),
