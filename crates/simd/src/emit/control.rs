@@ -243,7 +243,9 @@ impl Body<'_, '_> {
             let variables = self.variables.params[param].clone();
             let mut values: Vec<_> =
                 self.vectors(shape).map(|part| self.part(arg, shape, part)).collect();
-            if let Some(lanes) = lanes.as_ref().filter(|_| blends) {
+            // Active lanes that go elsewhere have nothing at the target yet, so they may be written.
+            let written = if again { lanes.clone() } else { self.mask.clone() };
+            if let Some(lanes) = written.as_ref().filter(|_| blends) {
                 let earlier = self.read(&variables, ty, shape);
                 for ((value, earlier), lanes) in values.iter_mut().zip(earlier).zip(lanes) {
                     *value = self.code.select(ty, width, lanes, value, &earlier);
