@@ -106,6 +106,24 @@ impl Code<'_> {
         }
     }
 
+    /// `a < b ? a : b` if `least`, else `a > b ? a : b`, where one instruction does exactly that. LLVM
+    /// finds it by itself only if neither operand is a constant.
+    pub fn extreme(
+        &mut self,
+        least: bool,
+        ty: Type,
+        lanes: u32,
+        a: &str,
+        b: &str,
+    ) -> Option<String> {
+        let (text, kind) = (self.ty(ty, lanes), if ty == Type::F32 { "ps" } else { "pd" });
+        let name = format!("x86.avx.{}.{kind}.256", if least { "min" } else { "max" });
+        (self.isa == Isa::Avx2 && ty.bits() * lanes == 256).then(|| {
+            let call = self.intrinsic_text(&text, &name, &[(&text, a), (&text, b)]);
+            self.pure(call)
+        })
+    }
+
     fn multiply_high(&mut self, signed: bool, ty: Type, lanes: u32, a: &str, b: &str) -> String {
         let (narrow, element) = (self.ty(ty, lanes), format!("i{}", 2 * ty.bits()));
         let (wide, extend) = (vector(&element, lanes), if signed { "sext" } else { "zext" });

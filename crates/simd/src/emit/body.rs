@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use weftcl_abi::Launch;
-use weftcl_ir::{Block, Function, GlobalId, Op, Query, Table, Type, Value};
+use weftcl_ir::{Block, Cmp, Function, GlobalId, Op, Query, Table, Type, Value};
 
 use super::arithmetic::Operation;
 use super::control::Variables;
@@ -183,6 +183,15 @@ impl Body<'_, '_> {
                 return Some(
                     self.code.pure(format!("select i1 {condition}, {text} {a}, {text} {b}")),
                 );
+            }
+            Op::Select
+                if let (Op::Cmp(Cmp::FLt), &[a, b]) = (func.op(args[0]), func.args(args[0]))
+                    && (args[1..] == [a, b] || args[1..] == [b, a]) =>
+            {
+                let [x, y] = [args[1], args[2]].map(|arg| self.part(arg, shape, (row, index)));
+                if let Some(extreme) = self.code.extreme(args[1] == a, ty, lanes, &x, &y) {
+                    return Some(extreme);
+                }
             }
             _ => {}
         }
