@@ -18,8 +18,8 @@ float __weft_erf_f32(float x) {
     q = fma(q, z, 0x1p0f);
     //> error 0.9 * 2^-24
     float result = x * (p / q);
-    result = result > 1.0f ? 1.0f : result;
-    return result < -1.0f ? -1.0f : result;
+    result = select(result, 1.0f, result > 1.0f);
+    return select(result, -1.0f, result < -1.0f);
 }
 
 //@ __weft_erf_f64

@@ -11,12 +11,14 @@
 #define SCALE_F64(p, t)                        \
     ((p) * as_double(as_ulong(t) >> 1 << 52) * \
      as_double((as_ulong(t) << 52) - (as_ulong(t) >> 1 << 52)))
-// Keeps a NaN.
-#define CLAMP(x, low, high) (x = x < low ? low : x, x = x > high ? high : x)
+// These keep a NaN. Two `?:` in a row would be threaded into a form that takes a blend more.
+#define CLAMP_F32(x, low, high) (x = select(x, low, x < low), x = select(x, high, x > high))
+#define CLAMP_F64(x, low, high) \
+    (x = select(x, low, (long)(x < low)), x = select(x, high, (long)(x > high)))
 
 //@ __weft_exp_f32
 float __weft_exp_f32(float x) {
-    CLAMP(x, -104.0f, 89.0f);
+    CLAMP_F32(x, -104.0f, 89.0f);
     float t = fma(x, M_LOG2E_F, ROUND_F32), n = t - ROUND_F32;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
@@ -33,7 +35,7 @@ float __weft_exp_f32(float x) {
 
 //@ __weft_exp_f64
 double __weft_exp_f64(double x) {
-    CLAMP(x, -746.0, 710.0);
+    CLAMP_F64(x, -746.0, 710.0);
     double t = fma(x, M_LOG2E, ROUND_F64), n = t - ROUND_F64;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
@@ -51,7 +53,7 @@ double __weft_exp_f64(double x) {
 
 //@ __weft_exp2_f32
 float __weft_exp2_f32(float x) {
-    CLAMP(x, -151.0f, 128.0f);
+    CLAMP_F32(x, -151.0f, 128.0f);
     float t = x + ROUND_F32, r = x - (t - ROUND_F32);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
@@ -64,7 +66,7 @@ float __weft_exp2_f32(float x) {
 
 //@ __weft_exp2_f64
 double __weft_exp2_f64(double x) {
-    CLAMP(x, -1076.0, 1024.0);
+    CLAMP_F64(x, -1076.0, 1024.0);
     double t = x + ROUND_F64, r = x - (t - ROUND_F64);
     //< p = exp2_f64(r)
     double p = fma(0x1.e799e4cee6246p-32, r, 0x1.e61b61394abacp-28);
@@ -79,7 +81,7 @@ double __weft_exp2_f64(double x) {
 
 //@ __weft_exp10_f32
 float __weft_exp10_f32(float x) {
-    CLAMP(x, -46.0f, 39.0f);
+    CLAMP_F32(x, -46.0f, 39.0f);
     //< log2_10 = log2_10_f32
     const float log2_10 = 0x1.a934fp1f;
     //>
@@ -99,7 +101,7 @@ float __weft_exp10_f32(float x) {
 
 //@ __weft_exp10_f64
 double __weft_exp10_f64(double x) {
-    CLAMP(x, -324.0, 309.0);
+    CLAMP_F64(x, -324.0, 309.0);
     //< log2_10 = log2_10_f64
     const double log2_10 = 0x1.a934f0979a371p1;
     //>
@@ -123,7 +125,7 @@ double __weft_exp10_f64(double x) {
 // 2 (h (e^r - 1) + (h - 1/2)) with h = 2^(n-1), which cannot overflow.
 float __weft_expm1_f32(float x) {
     const float rounder = 0x1.8p23f + 126;
-    CLAMP(x, -20.0f, 89.0f);
+    CLAMP_F32(x, -20.0f, 89.0f);
     float t = fma(x, M_LOG2E_F, rounder), n = t - rounder;
     //< hi, lo = ln2_f32
     const float hi = 0x1.62e43p-1f, lo = -0x1.05c61p-29f;
@@ -143,7 +145,7 @@ float __weft_expm1_f32(float x) {
 //@ __weft_expm1_f64
 double __weft_expm1_f64(double x) {
     const double rounder = 0x1.8p52 + 1022;
-    CLAMP(x, -40.0, 710.0);
+    CLAMP_F64(x, -40.0, 710.0);
     double t = fma(x, M_LOG2E, rounder), n = t - rounder;
     //< hi, lo = ln2_f64
     const double hi = 0x1.62e42fefa39efp-1, lo = 0x1.abc9e3b39803fp-56;
@@ -165,7 +167,7 @@ double __weft_expm1_f64(double x) {
 // With one factor, results below 2^-126.5 become zero and those above 2^127.5 infinite.
 float __weft_native_exp_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    CLAMP(x, -88.0f, 89.0f);
+    CLAMP_F32(x, -88.0f, 89.0f);
     float t = fma(x, M_LOG2E_F, rounder), r = fma(t - rounder, -M_LN2_F, x);
     //< p = exp_f32(r)
     float p = fma(0x1.0fa83ap-7f, r, 0x1.573a98p-5f);
@@ -180,7 +182,7 @@ float __weft_native_exp_f32(float x) {
 // Its range is that of native_exp.
 float __weft_native_exp2_f32(float x) {
     const float rounder = 0x1.8p23f + 127;
-    CLAMP(x, -127.0f, 128.0f);
+    CLAMP_F32(x, -127.0f, 128.0f);
     float t = x + rounder, r = x - (t - rounder);
     //< p = exp2_f32(r)
     float p = fma(0x1.5bba4cp-10f, r, 0x1.3cea9ap-7f);
