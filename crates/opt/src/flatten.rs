@@ -9,16 +9,17 @@ use weftcl_ir::{BinOp, Block, Builder, Edge, Function, Op, Table, Terminator, Un
 use crate::edit::is_cycle_head;
 
 /// The most that an arm may cost, now that it runs on every path.
-const MAX_ARM_COST: usize = 8;
+pub const MAX_ARM_COST: usize = 8;
 
 /// The most selections that replace one branch.
 const MAX_SELECTIONS: usize = 8;
 
-/// Says whether it changed anything. Needs a tidy graph.
-pub fn flatten(func: &mut Function) -> bool {
+/// Takes arms up to `max_cost`, and says whether there were any. Needs a tidy graph.
+pub fn flatten(func: &mut Function, max_cost: usize) -> bool {
     let flow = Flow::new(func);
     let preds = flow.cfg.preds.values().map(|preds| preds.len()).collect();
-    let mut pass = Flatten { builder: Builder::at(func, Function::ENTRY), flow: &flow, preds };
+    let mut pass =
+        Flatten { builder: Builder::at(func, Function::ENTRY), flow: &flow, preds, max_cost };
     let mut any = false;
     for &block in flow.cfg.order.iter().rev() {
         pass.builder.block = block;
@@ -46,6 +47,7 @@ struct Flatten<'a> {
     builder: Builder<'a>,
     flow: &'a Flow,
     preds: Table<Block, usize>,
+    max_cost: usize,
 }
 
 impl Flatten<'_> {
@@ -55,7 +57,7 @@ impl Flatten<'_> {
         let data = &func.blocks[edge.to];
         let own = self.preds[edge.to] == 1 && !is_cycle_head(&self.flow.cfg, edge.to);
         let cheap =
-            || data.insts.iter().map(|&inst| cost(func, inst)).sum::<usize>() <= MAX_ARM_COST;
+            || data.insts.iter().map(|&inst| cost(func, inst)).sum::<usize>() <= self.max_cost;
         let level = loops[edge.to] == loops[self.builder.block];
         (own && level && data.params.is_empty() && cheap()).then(|| data.term.clone())
     }

@@ -7,7 +7,7 @@ use crate::calls::{CallGraph, Summaries, Summary};
 use crate::context::Context;
 use crate::copy::compact;
 use crate::counters::count_from_zero;
-use crate::flatten::flatten;
+use crate::flatten::{MAX_ARM_COST, flatten};
 use crate::forward::forward;
 use crate::inline::inline;
 use crate::promote::promote;
@@ -146,8 +146,10 @@ impl Passes<'_> {
     /// Removes the branches that only compute values.
     fn straighten(&mut self) {
         self.run("tidy", |func, _| tidy(func));
+        // Plain choices first: threading would tangle the two halves of a clamp.
+        self.repeat(1, |this| this.run("flatten", |func, _| flatten(func, 0)));
         self.repeat(2, |this| this.run("thread", |func, _| thread(func)));
-        self.repeat(6, |this| this.run("flatten", |func, _| flatten(func)));
+        self.repeat(6, |this| this.run("flatten", |func, _| flatten(func, MAX_ARM_COST)));
         self.repeat(1, |this| this.run("truths", |func, _| narrow_truths(func)));
     }
 

@@ -13,6 +13,12 @@ kernel void extremes(global int *out, int a, int b) {
     out[1] = a;
 }
 
+// count: branch = 0, select = 0, smin = 1, smax = 1
+kernel void spelled_clamp(global int *out, int x) {
+    x = x < 3 ? 3 : x;
+    out[0] = x > 50 ? 50 : x;
+}
+
 // The first test settles the second, and the clamp.
 // count: branch = 1, smin = 0
 kernel void implied(global int *out, int a, int n) {
