@@ -11,7 +11,7 @@
 #define SCALE_F64(p, t)                        \
     ((p) * as_double(as_ulong(t) >> 1 << 52) * \
      as_double((as_ulong(t) << 52) - (as_ulong(t) >> 1 << 52)))
-// These keep a NaN. Two `?:` in a row would be threaded into a form that takes a blend more.
+// These keep a NaN.
 #define CLAMP_F32(x, low, high) (x = select(x, low, x < low), x = select(x, high, x > high))
 #define CLAMP_F64(x, low, high) \
     (x = select(x, low, (long)(x < low)), x = select(x, high, (long)(x > high)))

@@ -1,5 +1,5 @@
 // The gamma function and its logarithm: by the recurrence near zero, by Stirling's formula further
-// out, and by reflection for large negative arguments.
+// out, and by reflection for large negative arguments. They are too long to be worth inlining.
 
 typedef struct { float hi, lo; } Wide32;
 typedef struct { double hi, lo; } Wide64;
@@ -74,7 +74,7 @@ float __weft_stirling_f32(float a);
 Wide32 __weft_wide_log_f32(float x, float bias);
 float __weft_exp_f32(float x);
 float __weft_sinpi_f32(float x);
-float __weft_tgamma_f32(float x) {
+__attribute__((noinline)) float __weft_tgamma_f32(float x) {
     float a = fabs(x);
     bool whole = trunc(x) == x;
     if (whole & (x < 0.0f)) return NAN;
@@ -101,7 +101,7 @@ double __weft_stirling_f64(double a);
 Wide64 __weft_wide_log_f64(double x, double bias);
 double __weft_exp_f64(double x);
 double __weft_sinpi_f64(double x);
-double __weft_tgamma_f64(double x) {
+__attribute__((noinline)) double __weft_tgamma_f64(double x) {
     double a = fabs(x);
     bool whole = trunc(x) == x;
     if (whole & (x < 0.0)) return NAN;
@@ -126,7 +126,7 @@ float __weft_stirling_f32(float a);
 float __weft_log_f32(float x);
 float __weft_log1p_f32(float x);
 float __weft_sinpi_f32(float x);
-float __weft_lgamma_f32(float x) {
+__attribute__((noinline)) float __weft_lgamma_f32(float x) {
     float a = fabs(x);
     if (a < 8.0f) {
         float rest, product = __weft_gamma_steps_f32(x, &rest);
@@ -153,7 +153,7 @@ double __weft_stirling_f64(double a);
 double __weft_log_f64(double x);
 double __weft_log1p_f64(double x);
 double __weft_sinpi_f64(double x);
-double __weft_lgamma_f64(double x) {
+__attribute__((noinline)) double __weft_lgamma_f64(double x) {
     double a = fabs(x);
     if (a < 8.0) {
         double rest, product = __weft_gamma_steps_f64(x, &rest);
