@@ -142,7 +142,10 @@ impl Body<'_, '_> {
         for &inst in &self.func.blocks[block].insts {
             match self.func.op(inst) {
                 Op::Load(access) | Op::Store(access) => match records.get(&inst) {
-                    None => self.access(inst, access),
+                    None => {
+                        self.prefetch_turns(block, inst);
+                        self.access(inst, access);
+                    }
                     Some(Some(record)) => self.move_record(inst, access, record),
                     Some(None) => {}
                 },

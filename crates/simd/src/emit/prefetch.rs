@@ -10,6 +10,7 @@ use crate::analysis::{Address, Lanes};
 
 /// The cache lines to ask for, by their distance from a loop's first access.
 const AHEAD: [i64; 2] = [1024, 1088];
+const TURNS_AHEAD: i64 = 8;
 /// Larger loops hide the wait themselves.
 const SIZE_LIMIT: usize = 40;
 
@@ -34,6 +35,23 @@ impl Body<'_, '_> {
         if let Place::Strided { first, .. } = self.place(address, 0, 0) {
             let bytes = stride * i64::from(self.tile.lanes());
             (0..bytes).step_by(64).for_each(|at| self.fetch(&first, bytes.max(512) + at));
+        }
+    }
+
+    /// For a load that moves a page or more in each turn of its loop, as in a grid-stride loop,
+    /// fetches for a later turn. The processor follows no stream across pages.
+    pub(super) fn prefetch_turns(&mut self, block: Block, inst: Value) {
+        let (func, loops) = (self.func, &self.analysis.flow.loops);
+        let (Op::Load(access), Some(id)) = (func.op(inst), loops.innermost[block]) else { return };
+        let address = self.address(inst, access.space);
+        if let Lanes::Affine(stride @ 1..=8) = address.shape.lanes
+            && access.space == Space::Global
+            && let Some(step @ 4096..=0xfff_ffff) =
+                growth(func, &loops.loops[id], func.args(inst)[0])
+            && let Place::Strided { first, .. } = self.place(&address, 0, 0)
+        {
+            let bytes = stride * i64::from(self.tile.lanes());
+            (0..bytes).step_by(64).for_each(|at| self.fetch(&first, TURNS_AHEAD * step + at));
         }
     }
 
