@@ -154,9 +154,8 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     if request.known.disjoint && buffers::uses(kernel).iter().any(pays) {
         plans.insert(1, Plan { defers: true, ..plans[0] });
     }
-    let mut seen = Vec::new();
-    plans.retain(|plan| !seen.contains(plan) && (seen.push(*plan), true).1);
-    plans
+    let is_first = |&(index, plan): &(usize, &Plan)| !plans[..index].contains(plan);
+    plans.iter().enumerate().filter(is_first).map(|(_, plan)| *plan).collect()
 }
 
 /// The tiles that are worth trying in `room` lanes and rows, the best first.
@@ -171,7 +170,7 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
     }
     let most = (SIZE_LIMIT / profile.size.max(1)).clamp(1, 16) as u32;
     let fit = |copies: u32| {
-        let copies = 1 << copies.clamp(1, most).ilog2();
+        let copies = 1u32 << copies.clamp(1, most).ilog2();
         // Within a work-group, a tile that does not divide it leaves a slow remainder.
         let largest = |room: u32, unit: u32, limit: u32| {
             let fits = |&n: &u32| {
@@ -179,11 +178,8 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
             };
             (0..=limit.ilog2()).map(|log| 1 << log).rfind(fits).unwrap_or(1)
         };
-        let across = if profile.rows_share {
-            (copies / 4).max(copies.min(2) - copies % 4 / 2)
-        } else {
-            copies
-        };
+        // Rows and columns share the most in a tile that is about square.
+        let across = if profile.rows_share { 1 << (copies.ilog2() / 2) } else { copies };
         let vectors = largest(room[0], width, across.clamp(1, 64 / width));
         let rows = largest(room[1], 1, copies / vectors);
         let vectors = largest(room[0], width, (copies / rows).min(64 / width));

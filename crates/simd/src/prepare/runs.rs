@@ -41,9 +41,9 @@ impl<'a> Counted<'a> {
         else {
             return None;
         };
-        func.blocks[header].params.contains(&counter).then_some(())?;
         let step = growth(func, each, counter).filter(|step| (1..=RECORD).contains(step))?;
-        let is_plain = *stay == body.into()
+        let is_plain = func.blocks[header].params.contains(&counter)
+            && *stay == body.into()
             && func.blocks[header].insts == [*test]
             && func.ty(counter).bits() >= 32;
         let before = group.flow.cfg.preds[header][0];

@@ -151,8 +151,8 @@ impl Body<'_, '_> {
         let first = self.pointer(address, row, &first);
         let own = &deltas[(index * self.tile.width) as usize..][..self.tile.width as usize];
         let (first, stride) = (self.code.moved(&first, own[0]), own[1] - own[0]);
-        let steps = deltas.chunks(own.len()).flat_map(|vector| vector.windows(2));
-        match { steps }.all(|pair| pair[1] - pair[0] == stride) {
+        let mut steps = deltas.chunks(own.len()).flat_map(|vector| vector.windows(2));
+        match steps.all(|pair| pair[1] - pair[0] == stride) {
             true => Place::Strided { first, stride },
             false => {
                 Place::Pattern { first, deltas: own.iter().map(|delta| delta - own[0]).collect() }
