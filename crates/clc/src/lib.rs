@@ -61,7 +61,8 @@ pub fn compile_executable(
     options: &Options,
     features: &Features,
 ) -> Outcome<Module> {
-    translate(source, options, features, Purpose::Executable).and_then(finish)
+    translate(source, options, features, Purpose::Executable)
+        .and_then(|module| library::finish_unit(module, Some(source)))
 }
 
 /// Builds a program for the CPU device in one step.

@@ -9,12 +9,19 @@ use rustc_hash::FxHashMap;
 use weftcl_builtins::library::{Chunk, chunk_for};
 use weftcl_ir::{FuncId, Module, Op};
 
+use crate::diagnostics::Diagnostics;
 use crate::lower::Purpose;
-use crate::{Features, Options, Outcome, limits, preprocess, translate};
+use crate::source::Location;
+use crate::{Features, Options, Outcome, Preprocessed, limits, preprocess, translate};
 
 /// Makes an executable of linked units: drops what no kernel reaches, adds the library functions
 /// that are called, and reports what is still undefined.
-pub fn finish(mut module: Module) -> Outcome<Module> {
+pub fn finish(module: Module) -> Outcome<Module> {
+    finish_unit(module, None)
+}
+
+/// [`finish`], which can quote the source if the program is one unit.
+pub(crate) fn finish_unit(mut module: Module, source: Option<&Preprocessed>) -> Outcome<Module> {
     module.drop_unreachable();
     // An import appends declarations of what it calls, so the table grows under the loop.
     let mut id = FuncId(0);
@@ -37,13 +44,13 @@ pub fn finish(mut module: Module) -> Outcome<Module> {
     let log: String = module
         .undefined()
         .take(limits::ERRORS as usize)
-        .map(|name| undefined(&module, name))
+        .map(|name| undefined(&module, name, source))
         .collect();
     Outcome { value: log.is_empty().then_some(module), log }
 }
 
-/// The source text is gone by now, but a use still knows its position.
-fn undefined(module: &Module, name: &str) -> String {
+/// After linking the source text is gone, but a use still knows its position.
+fn undefined(module: &Module, name: &str, source: Option<&Preprocessed>) -> String {
     let mut uses = module.functions.values().flat_map(|func| {
         func.blocks.values().flat_map(|block| &block.insts).map(|&inst| &func.values[inst])
     });
@@ -52,10 +59,20 @@ fn undefined(module: &Module, name: &str) -> String {
         Op::GlobalAddr(id) => module.globals[id].name == name,
         _ => false,
     });
-    let place = first.map(|value| value.loc).filter(|loc| loc.line != 0).map(|loc| {
+    let message = format!("'{name}' is used but not defined");
+    let loc = first.map(|value| value.loc).filter(|loc| loc.line != 0);
+    if let Some((loc, Preprocessed { sources, tokens, .. })) = loc.zip(source) {
+        let wanted = Location { name: loc.file.into(), line: loc.line, column: loc.column.into() };
+        if let Some(token) = tokens.iter().find(|token| sources.locate(token.pos) == wanted) {
+            let mut log = Diagnostics::default();
+            log.error(sources, token.pos, &message);
+            return log.outcome(None::<()>).log;
+        }
+    }
+    let place = loc.map(|loc| {
         format!("  --> {}:{}:{}\n", module.files[usize::from(loc.file)], loc.line, loc.column)
     });
-    format!("error: '{name}' is used but not defined\n{}", place.unwrap_or_default())
+    format!("error: {message}\n{}", place.unwrap_or_default())
 }
 
 fn compiled(chunk: Chunk) -> Result<Arc<Module>, String> {
