@@ -1,8 +1,9 @@
 //! What a kernel does with each of its buffer arguments.
 
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{AtomicOp, Function, Op, Order, Space, Table, Type, Value};
+use weftcl_ir::{AtomicOp, Function, Op, Order, Space, Type, Value};
 
+use crate::analysis::used_values;
 use crate::prepare::chain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,10 +20,7 @@ pub enum Use {
 /// traced to an argument.
 pub fn uses(kernel: &Function) -> Vec<Use> {
     let (cfg, params) = (Cfg::new(kernel), &kernel.blocks[Function::ENTRY].params);
-    let mut is_used = Table::filled(kernel.values.len(), false);
-    let terms = cfg.order.iter().flat_map(|&block| kernel.blocks[block].term.uses());
-    let operands = cfg.insts(kernel).flat_map(|inst| kernel.args(inst).iter().copied());
-    operands.chain(terms).for_each(|value: Value| is_used[value] = true);
+    let is_used = used_values(kernel, &cfg);
 
     let mut uses = vec![Use::None; params.len()];
     for inst in cfg.insts(kernel) {

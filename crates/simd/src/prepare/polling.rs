@@ -7,6 +7,8 @@
 use weftcl_ir::cfg::{Flow, LoopId};
 use weftcl_ir::{AtomicOp, Block, Function, Op, Space, Table, Type, Value};
 
+use crate::analysis::used_values;
+
 pub fn polls(func: &Function) -> bool {
     !polling_latches(func).is_empty()
 }
@@ -34,12 +36,7 @@ fn polling_latches(func: &Function) -> Vec<Block> {
     }
     let flow = Flow::new(func);
     let homes = flow.cfg.homes(func);
-    let mut used = Table::filled(func.values.len(), false);
-    for &block in &flow.cfg.order {
-        let data = &func.blocks[block];
-        let operands = data.insts.iter().flat_map(|&inst| func.args(inst).iter().copied());
-        operands.chain(data.term.uses()).for_each(|value| used[value] = true);
-    }
+    let used = used_values(func, &flow.cfg);
 
     let polls = |id: LoopId| {
         let inside = |value: Value| homes[value].is_some_and(|home| flow.loops.contains(id, home));
