@@ -24,4 +24,4 @@ pub use emit::{Declare, Unit, emit};
 pub use features::Features;
 pub use names::is_builtin;
 pub use resolve::{Overload, resolve};
-pub use types::{Pointee, Pointer, Scalar, Type};
+pub use types::{Opaque, Pointee, Pointer, Scalar, Type};

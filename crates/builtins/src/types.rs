@@ -83,10 +83,36 @@ pub enum Type {
     Sampler,
     /// An `I64`.
     Event,
+    /// The address of a pipe's storage, with the size of the packets that the program expects.
+    Pipe(AccessQualifier, u32),
+    Opaque(Opaque),
     /// Of an argument that is the constant `0`: an `int` that converts to pointers and events too.
     Zero,
     /// A struct or a union, which no built-in takes.
     Other,
+}
+
+/// The types that only pipes and queues on the device have a use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Opaque {
+    ReserveId,
+    Queue,
+    DeviceEvent,
+    /// The number of dimensions; then three offsets, three global sizes and three local sizes.
+    NdRange,
+}
+
+impl Opaque {
+    pub const ALL: [Self; 4] = [Self::ReserveId, Self::Queue, Self::DeviceEvent, Self::NdRange];
+
+    pub fn name(self) -> &'static str {
+        ["reserve_id_t", "queue_t", "clk_event_t", "ndrange_t"][self as usize]
+    }
+
+    /// How many `I64`s a value is. Where it is one, zero and all ones are both null.
+    pub fn words(self) -> usize {
+        if self == Self::NdRange { 10 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -150,6 +176,9 @@ impl fmt::Display for Type {
             }
             Self::Sampler => f.write_str("sampler_t"),
             Self::Event => f.write_str("event_t"),
+            Self::Pipe(AccessQualifier::WriteOnly, _) => f.write_str("__write_only pipe"),
+            Self::Pipe(..) => f.write_str("__read_only pipe"),
+            Self::Opaque(opaque) => f.write_str(opaque.name()),
             Self::Zero => f.write_str("int"),
             Self::Other => f.write_str("an aggregate"),
         }

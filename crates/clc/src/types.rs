@@ -1,7 +1,7 @@
 //! The types of a unit, interned, with their sizes and alignments.
 
 use rustc_hash::FxHashMap;
-use weftcl_builtins::{self as builtins, Scalar};
+use weftcl_builtins::{self as builtins, Opaque, Scalar};
 use weftcl_ir::{self as ir, AccessQualifier, ImageKind, Space, Table};
 
 use crate::symbol::Symbol;
@@ -10,6 +10,7 @@ ir::entities! {
     /// A type without its own qualifiers. Equal types have equal numbers.
     TypeId "type";
     RecordId "record";
+    SignatureId "signature";
 }
 
 /// A type with its qualifiers. Those of an array's elements are kept on the array.
@@ -109,6 +110,18 @@ pub enum Kind {
     Image(ImageKind, AccessQualifier),
     Sampler,
     Event,
+    /// With the type of its packets.
+    Pipe(Ty, AccessQualifier),
+    Opaque(Opaque),
+    /// It has no size: the parser knows which literal each expression of this type is.
+    Block(SignatureId),
+}
+
+/// What a block takes and gives.
+#[derive(Clone)]
+pub struct Signature {
+    pub result: Ty,
+    pub params: Vec<Ty>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -149,6 +162,7 @@ pub struct Types {
     entries: Table<TypeId, Entry>,
     derived: FxHashMap<Kind, TypeId>,
     pub records: Table<RecordId, Record>,
+    pub signatures: Table<SignatureId, Signature>,
 }
 
 impl Default for Types {
@@ -157,6 +171,7 @@ impl Default for Types {
             entries: Table::default(),
             derived: FxHashMap::default(),
             records: Table::default(),
+            signatures: Table::default(),
         };
         let numbers = Scalar::ALL.iter().flat_map(|&s| LANES.map(|lanes| Kind::Number(s, lanes)));
         numbers.chain([Kind::Void]).for_each(|kind| _ = types.add(kind));
@@ -171,10 +186,14 @@ impl Types {
             Some(Layout { size: align.into(), align, scalars: lanes.into(), grain })
         };
         let layout = match kind {
-            Kind::Void | Kind::Record(_) | Kind::Array(_, None) => None,
+            Kind::Void | Kind::Record(_) | Kind::Array(_, None) | Kind::Block(_) => None,
             Kind::Number(scalar, lanes) => packed(scalar.bytes(), lanes),
             Kind::Atomic(scalar) => packed(scalar.bytes(), 1),
-            Kind::Pointer(_) | Kind::Image(..) | Kind::Event => packed(8, 1),
+            Kind::Pointer(_) | Kind::Image(..) | Kind::Event | Kind::Pipe(..) => packed(8, 1),
+            Kind::Opaque(opaque) => {
+                let scalars = opaque.words() as u64;
+                Some(Layout { size: 8 * scalars, align: 8, scalars, grain: 8 })
+            }
             Kind::Sampler => packed(4, 1),
             Kind::Array(element, Some(length)) => self.layout(element).map(|one| Layout {
                 size: one.size.saturating_mul(length),
@@ -183,7 +202,9 @@ impl Types {
             }),
         };
         let depth = match kind {
-            Kind::Pointer(inner) | Kind::Array(inner, _) => self.depth(inner) + 1,
+            Kind::Pointer(inner) | Kind::Array(inner, _) | Kind::Pipe(inner, _) => {
+                self.depth(inner) + 1
+            }
             _ => 0,
         };
         self.entries.push(Entry { kind, layout, depth })
@@ -307,6 +328,11 @@ impl Types {
                 (Kind::Array(a, m), Kind::Array(b, n)) => {
                     (m == n || m.is_none() || n.is_none()) && self.compatible(a, b)
                 }
+                (Kind::Block(a), Kind::Block(b)) => {
+                    let (a, b) = (&self.signatures[a], &self.signatures[b]);
+                    let mut pairs = a.params.iter().zip(&b.params).chain([(&a.result, &b.result)]);
+                    a.params.len() == b.params.len() && pairs.all(|(&a, &b)| self.compatible(a, b))
+                }
                 _ => false,
             }
     }
@@ -354,6 +380,12 @@ impl Types {
             }
             Kind::Record(id) => self.records[id].name.clone(),
             Kind::Atomic(scalar) => builtins::Pointee::Atomic(scalar).to_string(),
+            Kind::Pipe(packet, _) => format!("{} {}", self.for_builtins(ty), self.show(packet)),
+            Kind::Block(id) => {
+                let Signature { result, params } = &self.signatures[id];
+                let params: Vec<_> = params.iter().map(|&param| self.show(param)).collect();
+                format!("{} (^)({})", self.show(*result), params.join(", "))
+            }
             _ => self.for_builtins(ty).to_string(),
         };
         format!("{qualifiers}{name} {declarator}").trim_end().to_owned()
@@ -379,11 +411,14 @@ impl Types {
             Kind::Image(kind, access) => Type::Image(kind, access),
             Kind::Sampler => Type::Sampler,
             Kind::Event => Type::Event,
-            Kind::Array(..) | Kind::Record(_) | Kind::Atomic(_) => Type::Other,
+            Kind::Pipe(packet, access) => Type::Pipe(access, self.size(packet) as u32),
+            Kind::Opaque(opaque) => Type::Opaque(opaque),
+            Kind::Array(..) | Kind::Record(_) | Kind::Atomic(_) | Kind::Block(_) => Type::Other,
         }
     }
 
-    /// A parameter or a result of a built-in. A pointer to `Other` points to `other`.
+    /// A parameter or a result of a built-in. A pointer to `Other` points to `other`, and a pipe
+    /// holds it.
     pub fn of_builtin(&mut self, ty: builtins::Type, other: Ty) -> Ty {
         use builtins::{Pointee, Type};
         match ty {
@@ -403,6 +438,8 @@ impl Types {
             Type::Image(kind, access) => self.intern(Kind::Image(kind, access)),
             Type::Sampler => self.intern(Kind::Sampler),
             Type::Event => self.intern(Kind::Event),
+            Type::Pipe(access, _) => self.intern(Kind::Pipe(other, access)),
+            Type::Opaque(opaque) => self.intern(Kind::Opaque(opaque)),
         }
     }
 }

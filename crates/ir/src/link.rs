@@ -187,7 +187,16 @@ impl Module {
     }
 
     /// The functions and variables that `roots` lead to, in the order in which they are found.
+    /// The blocks that they enqueue are kernels of their own, and are not among them.
     pub fn reachable(&self, roots: impl IntoIterator<Item = RelocTarget>) -> Vec<RelocTarget> {
+        self.reach(roots, false)
+    }
+
+    fn reach(
+        &self,
+        roots: impl IntoIterator<Item = RelocTarget>,
+        blocks: bool,
+    ) -> Vec<RelocTarget> {
         let mut functions = Table::filled(self.functions.len(), false);
         let mut globals = Table::filled(self.globals.len(), false);
         let mut is_new = |target: &RelocTarget| match *target {
@@ -203,8 +212,9 @@ impl Module {
                     found.extend(self.functions[id].symbols().filter(&mut is_new));
                 }
                 RelocTarget::Global(id) => {
-                    let targets = self.globals[id].relocs.iter().map(|reloc| reloc.target);
-                    found.extend(targets.filter(&mut is_new));
+                    let relocs = self.globals[id].relocs.iter();
+                    let followed = relocs.filter(|reloc| blocks || !self.names_block(reloc));
+                    found.extend(followed.map(|reloc| reloc.target).filter(&mut is_new));
                 }
             }
         }
@@ -215,7 +225,7 @@ impl Module {
     pub fn drop_unreachable(&mut self) {
         let mut functions = Table::filled(self.functions.len(), None);
         let mut globals = Table::filled(self.globals.len(), None);
-        for target in self.reachable(self.kernels().map(|(id, ..)| RelocTarget::Function(id))) {
+        for target in self.reach(self.kernels().map(|(id, ..)| RelocTarget::Function(id)), true) {
             match target {
                 RelocTarget::Function(id) => functions[id] = Some(id),
                 RelocTarget::Global(id) => globals[id] = Some(id),

@@ -19,10 +19,23 @@ impl Module {
         self.functions.iter().find(|(_, func)| func.name == name).map(|(id, _)| id)
     }
 
-    /// The kernels that have a body, in the order of the source.
+    /// The host's kernels that have a body, in the order of the source.
     pub fn kernels(&self) -> impl Iterator<Item = (FuncId, &Function, &KernelInfo)> {
-        let defined = self.functions.iter().filter(|(_, func)| func.is_defined());
+        let defined = self.functions.iter().filter(|(_, f)| f.is_defined() && !f.is_block());
         defined.filter_map(|(id, func)| Some((id, func, func.kernel.as_ref()?)))
+    }
+
+    /// Whether a variable with this [`Reloc`] names a block: see [`Function::is_block`].
+    pub fn names_block(&self, reloc: &Reloc) -> bool {
+        matches!(reloc.target, RelocTarget::Function(id) if self.functions[id].is_block())
+    }
+}
+
+impl Function {
+    /// Whether this is an internal kernel, which only other kernels can enqueue. They name it by
+    /// the address of a constant variable whose one [`Reloc`] is to it.
+    pub fn is_block(&self) -> bool {
+        self.kernel.is_some() && self.linkage == Linkage::Internal
     }
 }
 
@@ -95,6 +108,10 @@ pub enum ArgKind {
     Image(ImageKind, AccessQualifier),
     /// The sampler's `CLK_*` bits, as an `I32`.
     Sampler,
+    /// The address of the pipe's storage, which only host calls follow.
+    Pipe(AccessQualifier),
+    /// An `I64` that names a queue on the device.
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -123,6 +123,15 @@ vocabulary! {
     HostCall {
         /// Operands: the format string, the packed arguments and their size in bytes.
         Printf "printf",
+        // `weftcl_builtins::pipe` gives the operands of these.
+        ReadPipe "read_pipe", WritePipe "write_pipe",
+        ReserveRead "reserve_read", ReserveWrite "reserve_write",
+        ReadReserved "read_reserved", WriteReserved "write_reserved",
+        Commit "commit", CountPackets "count_packets",
+        // `weftcl_builtins::enqueue` gives the operands of these.
+        Enqueue "enqueue", DefaultQueue "default_queue", AskOfBlock "ask_of_block",
+        CreateEvent "create_event", RetainEvent "retain_event", ReleaseEvent "release_event",
+        IsEvent "is_event", SetEvent "set_event", ProfileEvent "profile_event",
     }
 }
 

@@ -63,7 +63,9 @@ impl Aliasing {
     /// `known` and the arguments' qualifiers count if the function is a kernel.
     pub fn new(func: &Function, known: &Known) -> Self {
         let cfg = Cfg::new(func);
-        let exclusive = func.kernel.as_ref().map(|kernel| {
+        // What a block has captured may point to one of the program's variables.
+        let kernel = func.kernel.as_ref().filter(|_| known.disjoint || !func.is_block());
+        let exclusive = kernel.map(|kernel| {
             let is_local = |kind| kind == ArgKind::Pointer(Space::Local);
             let args = kernel.args.iter();
             args.map(|arg| known.disjoint || arg.is_restrict || is_local(arg.kind)).collect()

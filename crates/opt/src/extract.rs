@@ -21,7 +21,10 @@ pub fn extract(module: &Module, kernel: FuncId) -> (Module, FuncId) {
             RelocTarget::Function(id) => {
                 numbers[id] = out.functions.push(module.functions[id].clone());
             }
-            RelocTarget::Global(id) => out.globals[id] = module.globals[id].clone(),
+            RelocTarget::Global(id) => {
+                out.globals[id] = module.globals[id].clone();
+                out.globals[id].relocs.retain(|reloc| !module.names_block(reloc));
+            }
         }
     }
     let rename = |target| match target {

@@ -13,7 +13,7 @@ pub fn interest(module: &Module, kernel: FuncId) -> Interest {
     let matters = |kind, is_int| match kind {
         ArgKind::Scalar => is_int,
         ArgKind::Image(..) | ArgKind::Sampler => true,
-        ArgKind::Bytes { .. } | ArgKind::Pointer(_) => false,
+        ArgKind::Bytes { .. } | ArgKind::Pointer(_) | ArgKind::Pipe(_) | ArgKind::Queue => false,
     };
     let is_of_group = |op| {
         use Query::{EnqueuedLocalSize, GroupId, LocalId, LocalSize, NumGroups};

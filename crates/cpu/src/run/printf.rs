@@ -59,7 +59,7 @@ pub unsafe extern "C" fn host_call(
             };
             weftcl_builtins::printf::format(&string_at(a), args, &string_at)
         }),
-        None => return FAILED,
+        _ => return FAILED,
     };
     let Ok(Some(text)) = text else { return FAILED };
     // SAFETY: generated code passes its launch, whose output lives as long as it does.

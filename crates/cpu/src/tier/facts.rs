@@ -92,6 +92,7 @@ impl Subjects {
                     objects.push((arg, space != Space::Constant));
                 }
                 ArgKind::Scalar | ArgKind::Bytes { .. } | ArgKind::Pointer(_) => {}
+                ArgKind::Pipe(_) | ArgKind::Queue => {}
             }
         }
         let (shape_len, arg_count) = (shape.len(), args.len());

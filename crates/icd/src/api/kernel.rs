@@ -36,6 +36,8 @@ fn arg_value<'a>(
         ArgKind::Pointer(_) | ArgKind::Image(..) => {
             ArgValue::Memory(Some(Handle::at(address).get_in(kernel.context())?))
         }
+        ArgKind::Pipe(_) => bail!(InvalidMemObject, "{} was not given a pipe", what()),
+        ArgKind::Queue => bail!(InvalidArgValue, "{} was not given a queue on the device", what()),
         ArgKind::Sampler => ArgValue::Sampler(Handle::at(address).get_in(kernel.context())?),
     })
 }

@@ -189,6 +189,8 @@ impl<'a> Line<'a> {
         let kind = match self.rest.pop() {
             Some("scalar") => ArgKind::Scalar,
             Some("sampler") => ArgKind::Sampler,
+            Some("queue") => ArgKind::Queue,
+            Some("pipe") => ArgKind::Pipe(self.word(&QUALIFIERS)?),
             Some("bytes") => {
                 ArgKind::Bytes { size: self.labelled("size")?, align: self.labelled("align")? }
             }

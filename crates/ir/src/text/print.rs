@@ -85,6 +85,8 @@ impl Display for KernelInfo {
             match arg.kind {
                 ArgKind::Scalar => f.write_str("scalar"),
                 ArgKind::Sampler => f.write_str("sampler"),
+                ArgKind::Queue => f.write_str("queue"),
+                ArgKind::Pipe(access) => write!(f, "pipe {}", word(&QUALIFIERS, access)),
                 ArgKind::Bytes { size, align } => write!(f, "bytes size {size} align {align}"),
                 ArgKind::Pointer(space) => write!(f, "pointer {space}"),
                 ArgKind::Image(kind, access) => {
