@@ -43,6 +43,12 @@ struct Candidate {
 /// The overload that a call means, or a sentence saying why there is none.
 pub fn resolve(name: &str, args: &[Type], features: &Features) -> Result<Overload, String> {
     let builtin = names::find(name).ok_or_else(|| format!("'{name}' is no built-in function"))?;
+    if !(builtin.row.offered)(features) {
+        return Err(format!(
+            "'{name}' is not in this version of OpenCL C on this device; \
+             -cl-std=CL3.0 gives all that the device has"
+        ));
+    }
     let offered = |scalar| match scalar {
         Scalar::Half => features.fp16,
         Scalar::Double => features.fp64,

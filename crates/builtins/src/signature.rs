@@ -7,7 +7,7 @@ use weftcl_ir::{Space, Value};
 
 use crate::emit::Emitter;
 use crate::names::Suffix;
-use crate::{Pointee, Pointer, Scalar, Type};
+use crate::{Features, Pointee, Pointer, Scalar, Type};
 
 /// Functions that share their signatures and their expansion.
 #[derive(Debug)]
@@ -16,10 +16,19 @@ pub struct Row {
     pub names: &'static str,
     pub signatures: &'static [Signature],
     pub expand: Expand,
+    /// Whether a program with these features may call them.
+    pub offered: fn(&Features) -> bool,
 }
 
 pub const fn row(names: &'static str, signatures: &'static [Signature], expand: Expand) -> Row {
-    Row { names, signatures, expand }
+    Row { names, signatures, expand, offered: |_| true }
+}
+
+impl Row {
+    /// The same functions, as an optional feature.
+    pub const fn with(self, offered: fn(&Features) -> bool) -> Self {
+        Self { offered, ..self }
+    }
 }
 
 /// How a call becomes IR.

@@ -99,15 +99,16 @@ fn translate(
 /// What the chosen version of the language has: in 2.0 these features are not optional, and
 /// before it they did not exist.
 fn language_features(options: &Options, device: &Features) -> Features {
-    let has = match options.language_version() {
-        300.. => return *device,
-        version => version == 200,
-    };
+    let version = options.language_version();
+    let features = device.in_language(version);
+    if version != 200 {
+        return features;
+    }
     Features {
-        read_write_images: has && device.images,
-        atomic_orders_and_scopes: has,
-        generic_address_space: has,
-        program_scope_variables: has,
-        ..*device
+        read_write_images: device.images,
+        atomic_orders_and_scopes: true,
+        generic_address_space: true,
+        program_scope_variables: true,
+        ..features
     }
 }

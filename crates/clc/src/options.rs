@@ -16,7 +16,7 @@ pub enum OptionsError {
     Unknown(String),
     #[error("option '{0}' needs a value")]
     MissingValue(String),
-    #[error("'{0}' names no version of OpenCL C; use CL1.0, CL1.1, CL1.2, CL2.0 or CL3.0")]
+    #[error("'{0}' names no version of OpenCL C; use CL1.0, CL1.1, CL1.2, CL2.0, CL3.0 or CL3.1")]
     Version(String),
     #[error("the options open a double quote and do not close it")]
     OpenQuote,
@@ -96,8 +96,14 @@ const FLAGS: &[Flag] = {
     ]
 };
 
-const VERSIONS: &[(&str, u32)] =
-    &[("CL1.0", 100), ("CL1.1", 110), ("CL1.2", 120), ("CL2.0", 200), ("CL3.0", 300)];
+const VERSIONS: &[(&str, u32)] = &[
+    ("CL1.0", 100),
+    ("CL1.1", 110),
+    ("CL1.2", 120),
+    ("CL2.0", 200),
+    ("CL3.0", 300),
+    ("CL3.1", 310),
+];
 
 impl Options {
     pub fn parse(text: &str, stage: Stage) -> Result<Self, OptionsError> {

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use weftcl_runtime::device::{Device, DeviceKind, MEMORY_ALIGN};
 use weftcl_runtime::{Features, limits, now};
 
-use super::platform::{self, PlatformId, name_and_version};
+use super::language::{self, versioned};
+use super::platform::{self, PlatformId};
 use super::prelude::*;
 
 /// Khronos gives out ids from 0x10000 to vendors without a PCI one. Weft has neither.
@@ -90,24 +91,8 @@ fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
     platform::EXTENSIONS.into_iter().chain(features.extensions()).chain(views)
 }
 
-fn versioned(names: impl Iterator<Item = &'static str>, version: u32) -> Vec<cl_name_version> {
-    names.map(|name| name_and_version(name, version)).collect()
-}
-
 fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
-    const IEEE: u64 = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
-    // OpenCL 1.2 demands these of doubles. The conversions are what can ask for them.
-    const DIRECTED: u64 = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
     let (info, features) = (device.info(), device.features());
-    let when = |present: bool, bits: u64| if present { bits } else { 0 };
-    let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
-        | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
-        | when(
-            features.atomic_orders_and_scopes,
-            CL_DEVICE_ATOMIC_ORDER_ACQ_REL
-                | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
-                | CL_DEVICE_ATOMIC_SCOPE_DEVICE,
-        );
     match name {
         // Identity.
         CL_DEVICE_TYPE => reply.ulong(reported_type(device)),
@@ -122,33 +107,13 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         // The form of a version, with a date that says that none has been submitted.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => reply.text("v0000-01-01-00"),
         CL_DEVICE_EXTENSIONS => reply.text(extensions(features).collect::<Vec<_>>().join(" ")),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.array(&versioned(extensions(features), 100)),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.array(&versioned(extensions(features))),
         CL_DEVICE_AVAILABLE
         | CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_ENDIAN_LITTLE
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => reply.boolean(true),
         CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
-
-        // The language.
-        CL_DEVICE_OPENCL_C_VERSION => reply.text(format!("OpenCL C 1.2 {}", platform::NAME)),
-        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => reply.uint(platform::packed(120)),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            reply.array(&Features::LANGUAGE_VERSIONS.map(|it| name_and_version("OpenCL C", it)))
-        }
-        CL_DEVICE_OPENCL_C_FEATURES => reply.array(&versioned(features.optional_features(), 300)),
-        CL_DEVICE_SINGLE_FP_CONFIG => reply.ulong(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        CL_DEVICE_DOUBLE_FP_CONFIG => reply.ulong(when(features.fp64, IEEE | DIRECTED)),
-        CL_DEVICE_HALF_FP_CONFIG => reply.ulong(when(features.fp16, IEEE)),
-        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => reply.ulong(atomics),
-        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
-            reply.ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
-        }
-        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => reply.boolean(features.generic_address_space),
-        CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
-            reply.size(when(features.program_scope_variables, 1 << 20) as usize)
-        }
-        CL_DEVICE_PRINTF_BUFFER_SIZE => reply.size(1 << 20),
 
         // Execution.
         CL_DEVICE_MAX_COMPUTE_UNITS => reply.uint(info.compute_units),
@@ -230,12 +195,11 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | CL_DEVICE_MAX_NUM_SUB_GROUPS => reply.uint(0),
-        CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
-        | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
-        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => reply.boolean(false),
+        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
+            reply.boolean(false)
+        }
 
-        _ => reply.unknown(name),
+        _ => language::info(features, name, reply),
     }
 }
 

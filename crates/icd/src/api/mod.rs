@@ -8,6 +8,7 @@ pub mod enqueue;
 pub mod event;
 pub mod image;
 pub mod kernel;
+pub mod language;
 pub mod launch;
 pub mod memory;
 pub mod platform;
