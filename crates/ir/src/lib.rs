@@ -15,6 +15,7 @@ mod function;
 mod link;
 mod module;
 mod op;
+pub mod sub_group;
 pub mod text;
 mod verify;
 
@@ -30,4 +31,5 @@ pub use op::{
     Access, Atomic, AtomicOp, BinOp, Cast, Cmp, HostCall, Op, Order, Query, Scope, Space, Type,
     UnOp,
 };
+pub use sub_group::SubGroupOp;
 pub use verify::{VerifyError, verify, verify_function};

@@ -78,6 +78,8 @@ pub enum RelocTarget {
 pub struct KernelInfo {
     pub args: Vec<ArgInfo>,
     pub required_size: Option<[u32; 3]>,
+    /// The sub-group width that the kernel requires.
+    pub sub_group_size: Option<u32>,
     /// The text of `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
 }

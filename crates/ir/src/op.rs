@@ -1,6 +1,6 @@
 //! The vocabulary: types, address spaces and operations, each with its name in the text form.
 
-use crate::{FuncId, GlobalId, Slot};
+use crate::{FuncId, GlobalId, Slot, SubGroupOp};
 
 macro_rules! vocabulary {
     ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident $text:literal,)* })*) => {$(
@@ -99,6 +99,10 @@ vocabulary! {
         GlobalId "global_id", LocalId "local_id", GroupId "group_id",
         GlobalSize "global_size", LocalSize "local_size", EnqueuedLocalSize "enqueued_local_size",
         NumGroups "num_groups", GlobalOffset "global_offset", WorkDim "work_dim",
+        /// The kernel's sub-group width, whatever the dimension: see [`crate::sub_group`].
+        SubGroupWidth "sub_group_width",
+        /// The work-item's lane in its sub-group, whatever the dimension.
+        SubGroupLane "sub_group_lane",
     }
 
     /// Atomic operations on `I32` or `I64`. All but `Store` give the value found.
@@ -258,6 +262,8 @@ pub enum Op {
     /// Waits for the work-group, and makes its memory consistent. A work-item that has returned
     /// counts as arrived.
     Barrier,
+    /// Convergent: see [`crate::sub_group`] for who takes part, and for an optional last operand.
+    SubGroup(SubGroupOp),
     /// Its type is `Void`; `Result` instructions, which follow it directly, name what it returns.
     Call(FuncId),
     /// Like `Call`, with the callee's address as the first operand. All its results are named.

@@ -173,6 +173,7 @@ impl Checker<'_> {
                 _ => rest == [ty],
             },
             (Op::Fence(..) | Op::Barrier, []) => ty == Void,
+            (Op::SubGroup(op), _) => op.is_typed(ty, args),
             (Op::Call(id), _) => {
                 ty == Void && in_module(&|m| m.functions.get(id).is_some_and(|f| f.params == args))
             }

@@ -26,7 +26,7 @@ impl Effects {
             Op::Load(_) => Self::Reads,
             Op::Store(_) => Self::Writes,
             Op::Atomic(_) | Op::Fence(..) | Op::Host(_) => Self::Orders,
-            Op::Barrier | Op::CallIndirect => Self::Waits,
+            Op::Barrier | Op::SubGroup(_) | Op::CallIndirect => Self::Waits,
             Op::Call(callee) => summaries.get(callee).map_or(Self::Waits, |each| each.effects),
             _ => Self::None,
         }

@@ -195,6 +195,8 @@ impl Range {
             Query::LocalSize | Query::EnqueuedLocalSize => local,
             Query::NumGroups => groups,
             Query::WorkDim => (1, 3),
+            Query::SubGroupWidth => (1, weftcl_ir::sub_group::MAX_WIDTH.into()),
+            Query::SubGroupLane => (0, (weftcl_ir::sub_group::MAX_WIDTH - 1).into()),
         };
         Self::between(Type::I64, lo, hi)
     }

@@ -54,6 +54,7 @@ impl Item {
             Query::NumGroups => offset_of!(Self, launch.num_groups),
             Query::GlobalOffset => offset_of!(Self, launch.global_offset),
             Query::WorkDim => return offset_of!(Self, launch.work_dim),
+            Query::SubGroupWidth | Query::SubGroupLane => unreachable!("the plan refuses these"),
         };
         array + usize::from(dimension) * size_of::<u64>()
     }

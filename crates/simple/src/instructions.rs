@@ -122,7 +122,7 @@ impl Translator<'_> {
                 self.suspend(Status::AtBarrier);
                 return None;
             }
-            Op::Const(_) | Op::Param | Op::Query(..) => return None,
+            Op::Const(_) | Op::Param | Op::Query(..) | Op::SubGroup(_) => return None,
             Op::SlotAddr(_) | Op::GlobalAddr(_) | Op::FuncAddr(_) => return None,
             Op::Call(_) | Op::CallIndirect | Op::Result(_) => return None,
         })

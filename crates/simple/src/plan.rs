@@ -105,6 +105,13 @@ impl<'a> Plan<'a> {
                 if !func.is_defined() {
                     return Err(Error::Undefined(func.name.clone()));
                 }
+                let needs_lanes = |op| {
+                    use weftcl_ir::Query::{SubGroupLane, SubGroupWidth};
+                    matches!(op, Op::SubGroup(_) | Op::Query(SubGroupWidth | SubGroupLane, _))
+                };
+                if func.values.values().any(|value| needs_lanes(value.op)) {
+                    return Err(Error::Codegen("sub-groups are not supported".into()));
+                }
                 let known = addressed.len();
                 let facts = Facts::scan(func, &mut addressed);
                 work.extend(facts.callees.iter().chain(&addressed[known..]).map(|&id| (id, true)));

@@ -6,7 +6,7 @@ use super::{IMAGE_KINDS, INLINES, LINKAGES, QUALIFIERS};
 use crate::{
     Access, ArgInfo, ArgKind, Args, Atomic, AtomicOp, BinOp, Block, BlockData, Cast, Cmp, Edge,
     Entity, Function, Global, HostCall, KernelInfo, Loc, Module, Op, Order, Query, Reloc,
-    RelocTarget, Scope, SlotData, Space, Terminator, Type, UnOp, Value, ValueData,
+    RelocTarget, Scope, SlotData, Space, SubGroupOp, Terminator, Type, UnOp, Value, ValueData,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -181,6 +181,9 @@ impl<'a> Line<'a> {
         if self.eat("size") {
             kernel.required_size = Some([self.number()?, self.number()?, self.number()?]);
         }
+        if self.eat("sub_group") {
+            kernel.sub_group_size = Some(self.number()?);
+        }
         Ok(kernel)
     }
 
@@ -215,6 +218,19 @@ impl<'a> Line<'a> {
         Ok((self.take("an order", Order::from_name)?, self.take("a scope", Scope::from_name)?))
     }
 
+    fn sub_group(&mut self) -> Parsed<SubGroupOp> {
+        let combiner = |line: &mut Self| line.take("a binary operation", BinOp::from_name);
+        Ok(match self.rest.pop().unwrap_or_default() {
+            "ballot" => SubGroupOp::Ballot,
+            "shuffle" => SubGroupOp::Shuffle,
+            "reduce" => SubGroupOp::Reduce(combiner(self)?, self.number()?),
+            "scan" => SubGroupOp::Scan(combiner(self)?),
+            "barrier" => SubGroupOp::Barrier,
+            "meet" => SubGroupOp::Meet,
+            _ => return Err("a sub-group operation"),
+        })
+    }
+
     fn op(&mut self) -> Parsed<Op> {
         Ok(match self.rest.pop().unwrap_or_default() {
             "fma" => Op::Fma,
@@ -232,6 +248,7 @@ impl<'a> Line<'a> {
             }
             "fence" => self.ordering().map(|(order, scope)| Op::Fence(order, scope))?,
             "barrier" => Op::Barrier,
+            "sub_group" => Op::SubGroup(self.sub_group()?),
             "call" => Op::Call(self.entity("f")?),
             "call_indirect" => Op::CallIndirect,
             "result" => Op::Result(self.number()?),

@@ -80,6 +80,7 @@ impl Display for KernelInfo {
         if let Some([x, y, z]) = self.required_size {
             write!(f, " size {x} {y} {z}")?;
         }
+        self.sub_group_size.map_or(Ok(()), |size| write!(f, " sub_group {size}"))?;
         for arg in &self.args {
             write!(f, "\n    arg {} {} ", quoted(&arg.name), quoted(&arg.type_name))?;
             match arg.kind {
@@ -129,6 +130,7 @@ impl Display for Op {
             Self::Atomic(a) => write!(f, "atomic {} {} {} {}", a.op, a.space, a.order, a.scope),
             Self::Fence(order, scope) => write!(f, "fence {order} {scope}"),
             Self::Barrier => f.write_str("barrier"),
+            Self::SubGroup(op) => write!(f, "sub_group {op}"),
             Self::Call(id) => write!(f, "call {id}"),
             Self::CallIndirect => f.write_str("call_indirect"),
             Self::Result(index) => write!(f, "result {index}"),

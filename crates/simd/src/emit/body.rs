@@ -211,6 +211,7 @@ impl Body<'_, '_> {
             Query::NumGroups => offset_of!(Launch, num_groups),
             Query::GlobalOffset => offset_of!(Launch, global_offset),
             Query::GlobalId | Query::LocalId | Query::GroupId => return None,
+            Query::SubGroupWidth | Query::SubGroupLane => return None,
         };
         Some(self.launch_field(field + 8 * usize::from(dim)))
     }
