@@ -1,14 +1,17 @@
 //! The device as the runtime sees it.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use weftcl_ir::Module;
+use weftcl_runtime::Features;
 use weftcl_runtime::device::{
-    Allocation, Device, DeviceError, DeviceInfo, DeviceKind, DeviceProgram, Extent, LoadOptions,
-    Strided,
+    Allocation, Arg, Device, DeviceError, DeviceInfo, DeviceKernel, DeviceKind, DeviceProgram,
+    Engine, Epilogue, Execution, Extent, LoadOptions, NdRange, Route, Strided, SvmLevel,
 };
 use weftcl_simd::Isa;
 
+use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::os::{machine, own_file};
 use crate::program::Program;
@@ -52,8 +55,21 @@ impl Device for Cpu {
                 cache_line: 64,
                 local_memory: LOCAL_MEMORY,
                 max_group_size: weftcl_abi::MAX_GROUP_SIZE,
+                max_group_sides: [weftcl_abi::MAX_GROUP_SIZE; 3],
+                // Arguments have no limit of their own. This is what applications are told.
+                parameter_bytes: 4096,
+                sub_group_sizes: &[],
+                svm: SvmLevel::System,
             }
         })
+    }
+
+    fn features(&self) -> Features {
+        Features::all()
+    }
+
+    fn execution(&self) -> Execution<'_> {
+        Execution::Host(self)
     }
 
     fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError> {
@@ -71,14 +87,35 @@ impl Device for Cpu {
     ) -> Result<Arc<dyn DeviceProgram>, DeviceError> {
         Ok(Arc::new(Program::new(module)?))
     }
+}
 
-    unsafe fn copy(&self, from: Strided, to: Strided, extent: Extent) {
+impl Engine for Cpu {
+    unsafe fn copy(
+        &self,
+        _: Route,
+        from: Strided,
+        to: Strided,
+        extent: Extent,
+    ) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::copy(from, to, extent) }
+        unsafe { transfer::copy(from, to, extent) };
+        Ok(())
     }
 
-    unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) {
+    unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::fill(pattern, to, extent) }
+        unsafe { transfer::fill(pattern, to, extent) };
+        Ok(())
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &dyn DeviceKernel,
+        range: &NdRange,
+        args: &[Arg],
+    ) -> Result<Option<Epilogue>, DeviceError> {
+        let kernel: &Kernel = (kernel as &dyn Any).downcast_ref().expect("the kernel is the CPU's");
+        // SAFETY: the caller's promise is the same.
+        unsafe { kernel.run(range, args) }.map(|()| None)
     }
 }

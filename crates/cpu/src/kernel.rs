@@ -126,8 +126,15 @@ impl DeviceKernel for Kernel {
     fn default_local_size(&self, global_size: [usize; 3]) -> [usize; 3] {
         local_size::choose(global_size, machine::threads())
     }
+}
 
-    unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError> {
+impl Kernel {
+    /// Runs every work-group, and flushes what the kernel printed.
+    ///
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters and name live memory.
+    pub unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError> {
         let stats = self.tiers.stats().map(|stats| (stats, Clock::Wall.now()));
         // SAFETY: the caller vouches for the arguments, and a plan's code fits its launch.
         let width = unsafe {

@@ -99,7 +99,13 @@ fn stagger(capacity: usize) -> usize {
 }
 
 impl Allocation for Memory {
-    fn start(&self) -> NonNull<u8> {
+    fn address(&self) -> usize {
+        self.start().as_ptr() as usize
+    }
+}
+
+impl Memory {
+    pub fn start(&self) -> NonNull<u8> {
         let (start, offset) = match &self.0 {
             Some(Block::Heap(start, _)) => (*start, PADDING),
             Some(Block::Mapped(block)) => (block.pages.start(), block.offset),

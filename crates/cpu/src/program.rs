@@ -44,7 +44,7 @@ impl Variables {
         let memory = Memory::new(size as usize).ok_or_else(|| {
             DeviceError(format!("there is no room for the program's {size} bytes of variables"))
         })?;
-        let mut next = memory.start().as_ptr() as u64;
+        let mut next = memory.address() as u64;
         let globals = || module.globals.iter().filter(|(_, global)| stored(global));
         for (id, global) in globals() {
             addresses[id.index()] = next.next_multiple_of(align(global));

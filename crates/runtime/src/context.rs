@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::device::Device;
+use crate::device::{Device, Engine, Execution};
 use crate::{Destructors, Result, Tag, ensure};
 
 /// Receives the sentence of each error.
@@ -25,6 +25,13 @@ impl Context {
     ) -> Arc<Self> {
         let (destructors, tag) = Default::default();
         Arc::new(Self { destructors, tag, device, properties, listener })
+    }
+
+    pub(crate) fn engine(&self) -> &'static dyn Engine {
+        match self.device.execution() {
+            Execution::Host(engine) => engine,
+            Execution::Streams(_) => unreachable!("the platform lists no such device"),
+        }
     }
 
     /// Tells the application of an error. No lock may be held.

@@ -1,26 +1,27 @@
 //! What the runtime asks of a device, and the words it asks in.
 //!
-//! The runtime owns the command graph and the threads that start commands. A device only does
-//! work: each call here blocks until the work is done, on whichever thread made it. That may be an
-//! application thread with a small stack and any floating-point mode, and several may call at once.
-//! Arguments have been checked against the specification before they arrive.
+//! The runtime owns the command graph, the threads that start commands, and the knowledge of where
+//! each memory object's contents are. A device only allocates, compiles and does work.
 
-use std::ptr::NonNull;
+use std::any::Any;
 use std::sync::Arc;
 
 use weftcl_builtins::Features;
 use weftcl_ir::{FuncId, Module};
+
+pub use crate::engine::*;
 
 /// One OpenCL device. Making one must be cheap and start no threads.
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     /// What its kernels may use.
-    fn features(&self) -> Features {
-        Features::all()
-    }
+    fn features(&self) -> Features;
 
-    /// Memory of unspecified contents, aligned to [`MEMORY_ALIGN`]. `size` is not zero.
+    fn execution(&self) -> Execution<'_>;
+
+    /// The device's own memory, of unspecified contents and aligned to [`MEMORY_ALIGN`]. `size` is
+    /// not zero. A failure leaves the device as it was.
     fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError>;
 
     /// Takes a linked, finished, unoptimised module. Compiling should wait for a kernel's use.
@@ -29,29 +30,15 @@ pub trait Device: Send + Sync {
         module: Arc<Module>,
         options: LoadOptions,
     ) -> Result<Arc<dyn DeviceProgram>, DeviceError>;
-
-    /// Copies a box of bytes.
-    ///
-    /// # Safety
-    ///
-    /// `from` is readable and `to` writable over `extent`, and they share no byte.
-    unsafe fn copy(&self, from: Strided, to: Strided, extent: Extent);
-
-    /// Repeats `pattern` along each row of a box. Its length divides the row's, and is 1 to 128
-    /// but not always a power of two.
-    ///
-    /// # Safety
-    ///
-    /// `to` is writable over `extent`.
-    unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent);
 }
 
 /// The alignment of every allocation: the size of the largest built-in type.
 pub const MEMORY_ALIGN: usize = 128;
 
-/// Memory that the host can address, freed when dropped.
+/// Memory that is freed when dropped, which happens only when no work that uses it is unfinished.
 pub trait Allocation: Send + Sync {
-    fn start(&self) -> NonNull<u8>;
+    /// Its first byte, as kernels address it.
+    fn address(&self) -> usize;
 }
 
 /// A program on one device. It owns the memory of the program's variables.
@@ -62,20 +49,14 @@ pub trait DeviceProgram: Send + Sync {
 }
 
 /// One kernel of a [`DeviceProgram`], shared by all of the application's objects for it.
-pub trait DeviceKernel: Send + Sync {
+/// [`Engine::launch`] finds its own type again through [`Any`].
+pub trait DeviceKernel: Any + Send + Sync {
     fn limits(&self) -> KernelLimits;
 
     /// The local size for a launch that names none and whose kernel requires none. Each entry
     /// divides the global size, and the product is within [`KernelLimits::max_group_size`].
     /// Unused dimensions have a global size of 1; none has 0.
     fn default_local_size(&self, global_size: [usize; 3]) -> [usize; 3];
-
-    /// Runs every work-group, and flushes what the kernel printed.
-    ///
-    /// # Safety
-    ///
-    /// `args` match the kernel's parameters, and the memory they name lives through the call.
-    unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError>;
 }
 
 /// Why a device could not do something, as a sentence for the user.
@@ -104,6 +85,23 @@ pub struct DeviceInfo {
     pub cache_line: u32,
     pub local_memory: u64,
     pub max_group_size: usize,
+    /// The longest side of a work-group in each dimension.
+    pub max_group_sides: [usize; 3],
+    /// The room for all of a kernel's arguments.
+    pub parameter_bytes: usize,
+    /// Empty if it has no sub-groups.
+    pub sub_group_sizes: &'static [usize],
+    pub svm: SvmLevel,
+}
+
+/// How much virtual memory a device shares with the host. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SvmLevel {
+    None,
+    /// What `clSVMAlloc` gives, between a map and an unmap.
+    Coarse,
+    /// Any memory of the process at any time, with atomics.
+    System,
 }
 
 /// The build options that still matter after the front end.
@@ -141,7 +139,8 @@ pub struct Bytes {
     pub size: usize,
 }
 
-/// A kernel argument as it was when the launch was enqueued.
+/// A kernel argument as it was when the launch was enqueued. Buffers and pixels are at the device's
+/// addresses; [`Self::Bytes`] and descriptors are always in the host's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arg {
     /// The zero-extended bits of a scalar or a sampler.
@@ -152,22 +151,6 @@ pub enum Arg {
     Buffer(Bytes),
     /// This many bytes of local memory for each work-group.
     Local(usize),
-    /// The descriptor that the built-in library reads, and the pixels that it points to.
+    /// The descriptor that the built-in library reads, and the pixels whose address it holds.
     Image { descriptor: Bytes, pixels: Bytes },
-}
-
-/// The corner of a box of bytes, and the steps to its next row and slice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Strided {
-    pub address: usize,
-    pub row_pitch: usize,
-    pub slice_pitch: usize,
-}
-
-/// The size of a box of bytes. No entry is zero; a plain range is one row of one slice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extent {
-    pub row_bytes: usize,
-    pub rows: usize,
-    pub slices: usize,
 }

@@ -192,7 +192,7 @@ impl Memory {
         if let Contents::Copied(address) = contents {
             // SAFETY: the caller vouches for the pixels.
             let from = unsafe { Region::host_rect(address, given, extent) }?;
-            from.copy_to(&memory.rect(Rect::default(), extent)?, memory.context.device);
+            from.copy_to(&memory.rect(Rect::default(), extent)?, memory.context.engine());
         }
         Ok(memory)
     }

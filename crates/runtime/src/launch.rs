@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::device::{DeviceError, NdRange};
+use crate::device::{DeviceError, Engine, NdRange};
 use crate::kernel::{Call, Referent};
 use crate::{Kernel, Memory, Result, bail, ensure};
 
@@ -51,10 +51,10 @@ impl Launch {
         Ok(range.map(|range| Self { call, range, _retained: retained }))
     }
 
-    pub fn run(&self) -> Result<(), DeviceError> {
+    pub fn run(&self, engine: &dyn Engine) -> Result<(), DeviceError> {
         // SAFETY: each argument was checked against its parameter when it was set, and what they
         // point to is held by the call or retained here.
-        unsafe { self.call.code.run(&self.range, &self.call.args) }
+        unsafe { engine.launch(&*self.call.code, &self.range, &self.call.args) }.map(drop)
     }
 }
 

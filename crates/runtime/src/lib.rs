@@ -9,6 +9,7 @@ mod color;
 mod compiler;
 mod context;
 pub mod device;
+mod engine;
 mod error;
 mod event;
 mod float_mode;

@@ -91,7 +91,7 @@ impl Memory {
         }
         let allocation = context.device.allocate(size);
         let allocation = allocation.map_err(|why| error!(MemObjectAllocationFailure, "{why}"))?;
-        let address = allocation.start().as_ptr() as usize;
+        let address = allocation.address();
         Ok((Backing::Owned(allocation), Bytes { address, size }))
     }
 
@@ -120,7 +120,7 @@ impl Memory {
             let to = buffer.range(0, size)?;
             // SAFETY: the caller vouches for the bytes.
             let from = unsafe { Region::host_range(address, size) }?;
-            from.copy_to(&to, buffer.context.device);
+            from.copy_to(&to, buffer.context.engine());
         }
         Ok(buffer)
     }

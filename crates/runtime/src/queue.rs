@@ -173,7 +173,7 @@ impl Job {
             return false;
         }
         advance(Stage::Running as i32);
-        let why = match catch_unwind(AssertUnwindSafe(|| work.run(queue.context.device))) {
+        let why = match catch_unwind(AssertUnwindSafe(|| work.run(queue.context.engine()))) {
             Ok(Ok(())) => {
                 advance(Stage::Complete as i32);
                 return true;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::device::{Device, Extent, Strided};
+use crate::device::{Engine, Extent, Route, Strided};
 use crate::{Memory, Result, bail, ensure};
 
 /// Up to this many bytes, a copy takes less time than handing it to anyone else.
@@ -170,7 +170,7 @@ impl Region {
     ///
     /// The two may overlap, because an object can live in the application's memory. Reading such an
     /// object into its own memory is a common way to wait for it, and costs nothing.
-    pub(crate) fn copy_to(&self, to: &Self, device: &dyn Device) {
+    pub(crate) fn copy_to(&self, to: &Self, device: &dyn Engine) {
         let extent = self.extent;
         assert_eq!(extent, to.extent);
         if self.is_empty() || self.corner == to.corner {
@@ -188,12 +188,12 @@ impl Region {
             let between = Strided { address, row_pitch: extent.row_bytes, slice_pitch };
             // SAFETY: regions are valid by construction, and the staging memory is new.
             unsafe {
-                device.copy(self.corner, between, extent);
-                device.copy(between, to.corner, extent);
+                _ = device.copy(Route::Within, self.corner, between, extent);
+                _ = device.copy(Route::Within, between, to.corner, extent);
             }
         } else {
             // SAFETY: regions are valid by construction, and these are disjoint.
-            unsafe { device.copy(self.corner, to.corner, extent) };
+            _ = unsafe { device.copy(Route::Within, self.corner, to.corner, extent) };
         }
     }
 }

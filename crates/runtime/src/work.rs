@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::device::{Device, DeviceError};
+use crate::device::{DeviceError, Engine};
 use crate::launch::Launch;
 use crate::{Kernel, Memory, Range, Region, Result, color, ensure};
 
@@ -80,14 +80,14 @@ impl Work {
         }
     }
 
-    pub(crate) fn run(self, device: &dyn Device) -> Result<(), DeviceError> {
+    pub(crate) fn run(self, device: &dyn Engine) -> Result<(), DeviceError> {
         match self.0 {
             Kind::Nothing { .. } => {}
             Kind::Copy { from, to } => from.copy_to(&to, device),
             Kind::Fill { to, .. } if to.is_empty() => {}
             // SAFETY: regions are valid by construction.
-            Kind::Fill { pattern, to } => unsafe { device.fill(&pattern, to.corner, to.extent) },
-            Kind::Launch(launch) => return launch.run(),
+            Kind::Fill { pattern, to } => unsafe { device.fill(&pattern, to.corner, to.extent) }?,
+            Kind::Launch(launch) => return launch.run(device),
             Kind::Host(function) => function(),
         }
         Ok(())

@@ -13,7 +13,6 @@ use super::prelude::*;
 const VENDOR_ID: u32 = 0;
 /// Kernel arguments have no limit of their own. This is what applications are told.
 const MANY_ARGS: u32 = 256;
-const PARAMETER_BYTES: usize = 4096;
 
 type Entry = Permanent<Box<dyn Device>>;
 
@@ -119,11 +118,11 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_MAX_COMPUTE_UNITS => reply.uint(info.compute_units),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => reply.uint(info.clock_mhz),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
-        CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.array(&[info.max_group_size; 3]),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.array(&info.max_group_sides),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(info.max_group_size),
         // Four vectors of 32-bit lanes.
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(info.vector_bytes as usize),
-        CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(PARAMETER_BYTES),
+        CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(info.parameter_bytes),
         CL_DEVICE_MAX_CONSTANT_ARGS | CL_DEVICE_MAX_SAMPLERS => reply.uint(MANY_ARGS),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(super::queue::HOST_PROPERTIES),
