@@ -1,0 +1,103 @@
+//! A kernel before any launch is known: what it reaches, and what it asks of the device.
+
+use weftcl_abi::LocalLayout;
+use weftcl_ir::{ArgInfo, AtomicOp, FuncId, Function, Module, Op, Query, Scope, Space};
+
+use crate::facts::Subjects;
+use crate::{Arg, MAX_LOCAL_SIZE, Variables, WARP};
+
+/// Local arguments, and the local memory of each work-group, start on a multiple of this.
+pub(crate) const LOCAL_ALIGN: u32 = 128;
+
+pub struct Kernel {
+    /// Only what the kernel reaches, unoptimised.
+    pub(crate) module: Module,
+    pub(crate) id: FuncId,
+    pub(crate) locals: LocalLayout,
+    pub(crate) variables: Variables,
+    pub(crate) subjects: Subjects,
+    /// Whether nothing in the kernel can tell how work-items are grouped.
+    pub(crate) ungrouped: bool,
+}
+
+impl Kernel {
+    /// Takes one kernel of a linked, unoptimised program.
+    pub fn new(program: &Module, id: FuncId) -> Self {
+        let (module, id) = weftcl_opt::extract(program, id);
+        let locals = LocalLayout::new(&module, id);
+        let ungrouped = locals.size == 0 && !ops(&module).any(involves_group);
+        let func = &module.functions[id];
+        let subjects = Subjects::new(args(func), &func.params, ungrouped);
+        Self { variables: Variables::new(program), module, id, locals, subjects, ungrouped }
+    }
+
+    /// The size of its own local variables.
+    pub fn local_bytes(&self) -> u64 {
+        self.locals.size
+    }
+
+    /// The shared memory that one work-group of a launch takes, padding included.
+    pub fn shared_bytes(&self, args: &[Arg]) -> u64 {
+        let sizes = args.iter().filter_map(|arg| match *arg {
+            Arg::Local(size) => Some(size),
+            _ => None,
+        });
+        sizes.fold(self.locals.size, |end, size| local_arg_offset(end) + u64::from(size))
+    }
+
+    pub fn private_bytes(&self) -> u64 {
+        let slots = self.module.functions[self.id].slots.values();
+        slots.map(|slot| slot.size).fold(0, u64::saturating_add)
+    }
+
+    /// Whether a launch needs a [`crate::printf`] buffer.
+    pub fn prints(&self) -> bool {
+        ops(&self.module).any(|op| op == Op::Host(weftcl_ir::HostCall::Printf))
+    }
+
+    /// The local size for a launch that names none. Each entry divides the global size.
+    pub fn default_local_size(&self, global_size: [u64; 3]) -> [u32; 3] {
+        let flat = global_size[1] == 1 && global_size[2] == 1;
+        let mut room = 256;
+        [0, 1, 2].map(|dim| {
+            let most = if dim == 0 && !flat { 2 * WARP } else { room.min(MAX_LOCAL_SIZE[dim]) };
+            let divisors = (1..=most).rev().filter(|&n| global_size[dim].is_multiple_of(n.into()));
+            let whole_warps = divisors.clone().find(|n| n.is_multiple_of(WARP));
+            let size = whole_warps.or(divisors.clone().next()).unwrap_or(1);
+            room /= size;
+            size
+        })
+    }
+}
+
+/// Where a local argument goes, after local memory that is in use up to `end`.
+pub(crate) fn local_arg_offset(end: u64) -> u64 {
+    end.next_multiple_of(LOCAL_ALIGN.into())
+}
+
+pub(crate) fn args(kernel: &Function) -> &[ArgInfo] {
+    kernel.kernel.as_ref().map_or(&[], |info| &info.args)
+}
+
+/// The operations of the instructions in every block.
+pub(crate) fn ops(module: &Module) -> impl Iterator<Item = Op> {
+    module.functions.values().flat_map(|func| {
+        func.blocks.values().flat_map(|block| &block.insts).map(|&inst| func.op(inst))
+    })
+}
+
+/// Whether an operation speaks of the work-group, or could be part of a wait for another work-item.
+fn involves_group(op: Op) -> bool {
+    use Query::{GlobalId, GlobalOffset, GlobalSize, WorkDim};
+    match op {
+        Op::Query(query, _) => !matches!(query, GlobalId | GlobalSize | GlobalOffset | WorkDim),
+        Op::Load(access) | Op::Store(access) => access.space == Space::Local || access.volatile,
+        Op::Atomic(atomic) => {
+            atomic.space == Space::Local
+                || atomic.scope < Scope::Device
+                || atomic.op == AtomicOp::Load
+        }
+        Op::Call(_) | Op::CallIndirect | Op::Result(_) | Op::Host(_) => false,
+        other => !other.is_pure(),
+    }
+}
