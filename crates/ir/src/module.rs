@@ -80,6 +80,9 @@ pub struct KernelInfo {
     pub required_size: Option<[u32; 3]>,
     /// The sub-group width that the kernel requires.
     pub sub_group_size: Option<u32>,
+    /// Whether a launch's local size need not divide its global size. The last work-groups are
+    /// then smaller, even than the required size.
+    pub non_uniform: bool,
     /// The text of `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
 }

@@ -115,6 +115,8 @@ vocabulary! {
         Store "store",
         Xchg "xchg", Add "add", Sub "sub", And "and", Or "or", Xor "xor",
         SMin "smin", SMax "smax", UMin "umin", UMax "umax",
+        /// Adds the floats that have these bits, as [`BinOp::FAdd`] does.
+        FAdd "fadd",
     }
 
     /// Memory orders.
@@ -127,6 +129,8 @@ vocabulary! {
     HostCall {
         /// Operands: the format string, the packed arguments and their size in bytes.
         Printf "printf",
+        /// Operands: a generic pointer. Gives the private, local or global [`Space`], as a number.
+        SpaceOf "space_of",
         // `weftcl_builtins::pipe` gives the operands of these.
         ReadPipe "read_pipe", WritePipe "write_pipe",
         ReserveRead "reserve_read", ReserveWrite "reserve_write",

@@ -25,6 +25,7 @@ mod promote;
 mod range;
 mod reducible;
 mod simplify;
+mod spaces;
 mod specialize;
 mod spread;
 mod ssa;

@@ -12,6 +12,7 @@ use crate::forward::forward;
 use crate::inline::inline;
 use crate::promote::promote;
 use crate::simplify::simplify;
+use crate::spaces::name_spaces;
 use crate::spread::spread;
 use crate::thread::thread;
 use crate::tidy::tidy;
@@ -112,6 +113,7 @@ impl Passes<'_> {
             summary.size <= TINY || summary.expanded <= budget.saturating_sub(size)
         };
         self.repeat(3, |this| this.inline(callees, fits));
+        self.repeat(2, |this| this.run("spaces", name_spaces));
         self.straighten();
         self.repeat(1, |this| this.run("count", count_from_zero));
         if self.repeat(10, |this| this.run("unroll", unroll)) {
@@ -119,6 +121,8 @@ impl Passes<'_> {
         }
         self.repeat(1, |this| this.run("spread", spread));
         self.repeat(2, |this| this.run("forward", forward));
+        // Pointers that went through memory are in sight only now.
+        self.repeat(1, |this| this.run("spaces", name_spaces));
         let cached = self.repeat(3, |this| {
             this.run("hoist", |func, _| hoist(func));
             this.run("cache", cache_in_loops)

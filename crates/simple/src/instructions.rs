@@ -2,12 +2,12 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::cursor::FuncCursor;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData};
 use weftcl_ir::{
-    Atomic, AtomicOp, BinOp, FuncId, GlobalId, Op, Order, Scope, Slot, Space, Type, Value,
+    Atomic, AtomicOp, BinOp, Cast, FuncId, GlobalId, Op, Order, Scope, Slot, Space, Type, Value,
 };
 
 use crate::arithmetic::{self, constant, machine_type};
@@ -235,6 +235,7 @@ fn atomic(
         AtomicOp::CmpXchg if !unshared => {
             return Some(at.ins().atomic_cas(ACCESS, address, args[1], args[2]));
         }
+        AtomicOp::FAdd => return Some(add_float(at, ty, address, args[1], unshared)),
         AtomicOp::CmpXchg | AtomicOp::Xchg => (AtomicRmwOp::Xchg, None),
         AtomicOp::Add => (AtomicRmwOp::Add, Some(BinOp::Add)),
         AtomicOp::Sub => (AtomicRmwOp::Sub, Some(BinOp::Sub)),
@@ -260,4 +261,39 @@ fn atomic(
     };
     at.ins().store(ACCESS, new, address, 0);
     Some(old)
+}
+
+/// Adds floats given as their bits. Where other threads may interfere, it tries until none has.
+fn add_float(
+    at: &mut FuncCursor,
+    ty: Type,
+    address: clif::Value,
+    amount: clif::Value,
+    unshared: bool,
+) -> clif::Value {
+    let float = if ty == Type::I32 { Type::F32 } else { Type::F64 };
+    let amount = arithmetic::cast(at, Cast::Bitcast, ty, float, amount);
+    let sum = |at: &mut FuncCursor, old| {
+        let old = arithmetic::cast(at, Cast::Bitcast, ty, float, old);
+        let sum = at.ins().fadd(old, amount);
+        arithmetic::cast(at, Cast::Bitcast, float, ty, sum)
+    };
+    let first = at.ins().load(machine_type(ty), ACCESS, address, 0);
+    if unshared {
+        let new = sum(at, first);
+        at.ins().store(ACCESS, new, address, 0);
+        return first;
+    }
+    let [again, done] = [(); 2].map(|()| at.func.dfg.make_block());
+    let old = at.func.dfg.append_block_param(again, machine_type(ty));
+    at.ins().jump(again, &[first.into()]);
+    at.func.layout.append_block(again);
+    at.goto_bottom(again);
+    let new = sum(at, old);
+    let found = at.ins().atomic_cas(ACCESS, address, old, new);
+    let swapped = at.ins().icmp(IntCC::Equal, found, old);
+    at.ins().brif(swapped, done, &[], again, &[found.into()]);
+    at.func.layout.append_block(done);
+    at.goto_bottom(done);
+    found
 }

@@ -147,6 +147,8 @@ impl Parser<'_> {
         if function.body.is_none() || info.args.len() != params.len() {
             info.args = args;
         }
+        info.non_uniform =
+            self.features.non_uniform_work_groups && !self.options.uniform_work_group_size;
         info.required_size = attributes.required_size.or(info.required_size);
         let known = std::mem::take(&mut info.attributes);
         let mut all: Vec<&str> = Vec::new();

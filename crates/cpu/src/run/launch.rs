@@ -11,6 +11,7 @@ use weftcl_runtime::device::{Arg, DeviceError, NdRange};
 use super::grid::{self, Grid};
 use super::printf::{self, Output};
 use super::share::Work;
+use super::spaces;
 use super::workspace::{self, Workspace};
 use crate::code::Code;
 use crate::program::Variables;
@@ -114,6 +115,7 @@ impl Launch {
                 // SAFETY: the memory is what the code needs, and `Frame::launch` was promised
                 // that the code fits the record.
                 Some((local, scratch)) => unsafe {
+                    spaces::enter(local, scratch, scratch_bytes);
                     (code.entry)(&self.record, &span, local, scratch)
                 },
                 None => short_of_memory.store(true, Relaxed),

@@ -6,6 +6,7 @@ pub mod local_size;
 mod pool;
 mod printf;
 pub mod share;
+mod spaces;
 pub mod workspace;
 
 pub use launch::{Frame, Launch};

@@ -59,6 +59,7 @@ pub unsafe extern "C" fn host_call(
             };
             weftcl_builtins::printf::format(&string_at(a), args, &string_at)
         }),
+        Some(HostCall::SpaceOf) => return super::spaces::space_of(a) as u64,
         _ => return FAILED,
     };
     let Ok(Some(text)) = text else { return FAILED };

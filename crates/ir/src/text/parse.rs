@@ -184,6 +184,7 @@ impl<'a> Line<'a> {
         if self.eat("sub_group") {
             kernel.sub_group_size = Some(self.number()?);
         }
+        kernel.non_uniform = self.eat("non_uniform");
         Ok(kernel)
     }
 

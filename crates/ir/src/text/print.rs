@@ -81,6 +81,7 @@ impl Display for KernelInfo {
             write!(f, " size {x} {y} {z}")?;
         }
         self.sub_group_size.map_or(Ok(()), |size| write!(f, " sub_group {size}"))?;
+        f.write_str(if self.non_uniform { " non_uniform" } else { "" })?;
         for arg in &self.args {
             write!(f, "\n    arg {} {} ", quoted(&arg.name), quoted(&arg.type_name))?;
             match arg.kind {

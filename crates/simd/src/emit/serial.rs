@@ -120,6 +120,7 @@ impl Code<'_> {
             AtomicOp::SMax => ("max", BinOp::SMax),
             AtomicOp::UMin => ("umin", BinOp::UMin),
             AtomicOp::UMax => ("umax", BinOp::UMax),
+            AtomicOp::FAdd => return self.add_float(atomic.space, ty, pointer, operand),
             AtomicOp::Or | AtomicOp::Load => ("or", BinOp::Or),
             AtomicOp::Xchg | AtomicOp::Store | AtomicOp::CmpXchg => ("xchg", BinOp::Or),
         };
@@ -157,6 +158,21 @@ impl Code<'_> {
             }
             _ => self.inst(format_args!("atomicrmw {name} ptr {pointer}, {ty} {operand} seq_cst")),
         }
+    }
+
+    /// Adds floats given as their bits; gives the bits found.
+    fn add_float(&mut self, space: Space, ty: Type, pointer: &str, amount: &str) -> String {
+        let float = if ty == Type::I32 { "float" } else { "double" };
+        let amount = self.inst(format_args!("bitcast {ty} {amount} to {float}"));
+        let found = if space == Space::Local {
+            let found = self.inst(format_args!("load {float}, ptr {pointer}"));
+            let sum = self.inst(format_args!("fadd {float} {found}, {amount}"));
+            self.line(format_args!("store {float} {sum}, ptr {pointer}"));
+            found
+        } else {
+            self.inst(format_args!("atomicrmw fadd ptr {pointer}, {float} {amount} seq_cst"))
+        };
+        self.inst(format_args!("bitcast {float} {found} to {ty}"))
     }
 
     /// Lanes that add to one address do it in one step, and each finds the sum of those before it.

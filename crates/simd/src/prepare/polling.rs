@@ -59,7 +59,7 @@ fn polling_latches(func: &Function) -> Vec<Block> {
         let retried: Vec<_> = insts().filter(|i| retries(i)).map(|&i| func.args(i)[0]).collect();
         insts().any(|&inst| {
             let (op, args) = (func.op(inst), func.args(inst));
-            let counts = matches!(op, Op::Atomic(a) if matches!(a.op, AtomicOp::Add | AtomicOp::Sub))
+            let counts = matches!(op, Op::Atomic(a) if matches!(a.op, AtomicOp::Add | AtomicOp::Sub | AtomicOp::FAdd))
                 && func.as_const(args[1]) != Some(0);
             observes(op)
                 && used[inst]

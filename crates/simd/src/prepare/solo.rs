@@ -3,15 +3,17 @@
 //! Such a work-item waits for nobody, and its local variables are its own. Once they are private,
 //! the lanes of a vector can be different work-groups.
 
-use weftcl_ir::{FuncId, Module, Op, SlotData, Space, Table, Type};
+use weftcl_ir::{FuncId, HostCall, Module, Op, SlotData, Space, Table, Type};
 
 use super::{callees, rewrite_insts};
 
 pub fn privatize(module: &mut Module, kernel: FuncId) {
     let Module { functions, globals, .. } = module;
     let is_local = |op| matches!(op, Op::GlobalAddr(id) if globals[id].space == Space::Local);
+    // A callee reaches them by name, and `to_local` knows them by their addresses.
+    let is_needed = |id, op| id != kernel && is_local(op) || op == Op::Host(HostCall::SpaceOf);
     let is_shared = (functions.iter())
-        .any(|(id, func)| id != kernel && func.is_defined() && callees::has(func, is_local));
+        .any(|(id, func)| func.is_defined() && callees::has(func, |op| is_needed(id, op)));
 
     let func = &mut functions[kernel];
     let mut slots = Table::filled(globals.len(), None);

@@ -108,6 +108,8 @@ fn atomics_give_the_old_value_and_leave_the_new() {
                 AtomicOp::Load => old,
                 AtomicOp::CmpXchg if old != 6 => old,
                 AtomicOp::Store | AtomicOp::Xchg | AtomicOp::CmpXchg => operand,
+                // The operands are NaNs, whose payloads are open.
+                AtomicOp::FAdd => continue,
                 _ => eval::binary(BinOp::from_name(op.name()).unwrap(), ty, old, operand),
             };
             let (mut cell, mut found) = ([old], [0u64]);
