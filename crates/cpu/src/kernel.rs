@@ -24,6 +24,8 @@ const SLICE_NS: f32 = 4e6;
 /// Tuned code is cut into slices only if it would take this many. Whole launches are more alike,
 /// and so are better to compare.
 const TUNED_SLICES: f32 = 8.0;
+/// How long a slice should take while new code may still prove far slower.
+const BRIEF_SLICE_NS: f32 = 3e5;
 
 pub struct Kernel {
     frame: Frame,
@@ -100,7 +102,8 @@ fn slice_share(plan: &Plan, launch: &Launch, span: &Span, done: u64) -> Option<f
     }
     let items = launch.items(span) as f32;
     let Some(item_ns) = plan.item_ns else { return Some(0.0) };
-    let by_time = SLICE_NS * plan.threads as f32 / (item_ns * items);
+    let slice_ns = if plan.is_brief() { BRIEF_SLICE_NS } else { SLICE_NS };
+    let by_time = slice_ns * plan.threads as f32 / (item_ns * items);
     if plan.code.is_tuned() {
         return (by_time < if done == 0 { 1.0 / TUNED_SLICES } else { 0.7 }).then_some(by_time);
     }

@@ -9,6 +9,8 @@ const TURN_NS: u64 = 200_000;
 const MOST_KINDS: usize = 32;
 /// After this many pairs, a median that differs from one by this factor decides.
 const CLEAR: [(usize, f32); 4] = [(3, 1.3), (5, 1.15), (9, 1.06), (15, 1.0)];
+/// This many pairs come first on short slices, which settles a large difference at little cost.
+const BRIEF_PAIRS: usize = 3;
 /// A duel that has taken this long is decided by five pairs: what is left to learn is worth little.
 const LONG_NS: u64 = 200_000_000;
 /// A challenger must be this much faster.
@@ -46,6 +48,11 @@ impl Duel {
         }
         self.pairs.push(Pair { kind, turn: Side::Challenger, totals: [(0, 0); 2] });
         Side::Challenger
+    }
+
+    /// Whether turns should be short slices, even of a launch that could run whole.
+    pub fn is_brief(&self) -> bool {
+        self.ratios.len() < BRIEF_PAIRS
     }
 
     /// Returns the winner and the median ratio, once they are clear.

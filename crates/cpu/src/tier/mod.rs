@@ -54,6 +54,13 @@ pub struct Plan {
     ticket: Option<Ticket>,
 }
 
+impl Plan {
+    /// Whether this code is on a trial that a short slice would serve.
+    pub fn is_brief(&self) -> bool {
+        self.ticket.is_some_and(|ticket| ticket.is_brief)
+    }
+}
+
 pub struct Tiers {
     program: Arc<Module>,
     id: FuncId,

@@ -94,6 +94,8 @@ pub struct Ticket {
     /// The time of one work-item when this profile last ran on this variant.
     pub item_ns: Option<f32>,
     pub may_improve: bool,
+    /// Whether this is a turn in a duel that a short slice would serve.
+    pub is_brief: bool,
 }
 
 impl Ticket {
@@ -176,8 +178,8 @@ impl<C: Clone> Policy<C> {
         let Profile { hash, variant, item_ns, launches, ref facts, .. } =
             self.profiles[self.latest];
         let may_improve = !self.has_given_up();
-        let mut ticket =
-            Ticket { profile: self.latest, hash, variant, duel: None, item_ns, may_improve };
+        let (profile, duel, is_brief) = (self.latest, None, false);
+        let mut ticket = Ticket { profile, hash, variant, duel, item_ns, may_improve, is_brief };
         let Some(variant) = variant.map(|index| &mut self.variants[index]) else {
             return (None, ticket);
         };
@@ -191,6 +193,7 @@ impl<C: Clone> Policy<C> {
             if launches >= RECURRING { hash } else { u32::from_le_bytes([x, y, z, 0]).into() };
         let side = variant.duel.turn(kind);
         ticket.duel = Some((variant.standing.tried, kind, side));
+        ticket.is_brief = variant.duel.is_brief();
         (if side == Side::Holder { variant.code.clone() } else { Some(challenger.clone()) }, ticket)
     }
 

@@ -191,6 +191,10 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
     // Spilling a little is cheaper than waiting for a long chain.
     let copies =
         copies.max(profile.chains.next_power_of_two().min(2 * registers / profile.pressure).min(8));
+    // More copies of what already overflows the registers take long to compile, and never win.
+    if profile.pressure > registers {
+        return vec![fit(copies), fit(1)];
+    }
     let other = if copies >= 4 { copies / 2 } else { copies * 2 };
     vec![fit(copies), fit(other), fit(if copies >= 4 { copies / 4 } else { copies * 4 })]
 }

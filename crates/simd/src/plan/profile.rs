@@ -9,8 +9,9 @@ use crate::analysis::{Analysis, GroupView, Lanes, split_constant};
 /// How many turns a loop is taken to make.
 const TURNS: f64 = 16.0;
 
-/// The vector instructions that a core can start in one cycle.
-const PER_CYCLE: f64 = 2.0;
+/// The vector instructions that a core can start in one cycle, on floats and on integers.
+const FLOATS_PER_CYCLE: f64 = 2.0;
+const INTEGERS_PER_CYCLE: f64 = 3.0;
 
 pub struct Profile {
     /// Instructions.
@@ -146,7 +147,7 @@ fn pressure(func: &Function, analysis: &Analysis, block: Block) -> u32 {
 
 fn chains(func: &Function, analysis: &Analysis, block: Block) -> u32 {
     let mut ready = Table::filled(func.values.len(), 0.0);
-    let (mut longest, mut work) = (0.0f64, 1.0);
+    let (mut longest, mut cycles) = (0.0f64, 0.5);
     for &inst in &func.blocks[block].insts {
         if analysis.shapes[inst].lanes.is_affine() {
             continue;
@@ -159,7 +160,9 @@ fn chains(func: &Function, analysis: &Analysis, block: Block) -> u32 {
         };
         ready[inst] = latency + func.args(inst).iter().map(|&arg| ready[arg]).fold(0.0, f64::max);
         longest = longest.max(ready[inst]);
-        work += cost(func, inst) * f64::from(func.ty(inst).bytes().div_ceil(4).max(1));
+        let ty = func.ty(inst);
+        let per_cycle = if ty.is_int() { INTEGERS_PER_CYCLE } else { FLOATS_PER_CYCLE };
+        cycles += cost(func, inst) * f64::from(ty.bytes().div_ceil(4).max(1)) / per_cycle;
     }
-    (longest * PER_CYCLE / work).round() as u32
+    (longest / cycles + 0.6) as u32
 }
