@@ -275,6 +275,9 @@ pub enum Op {
     /// The result with this index of the call that is the operand.
     Result(u32),
     Host(HostCall),
+    /// A pure operation of up to three operands, which only the back end that made it understands.
+    /// It lets that back end run the scalar passes again after it has begun to lower a kernel.
+    Machine(u8),
 }
 
 impl Op {
@@ -283,7 +286,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         use Op::*;
         matches!(self, Const(_) | Unary(_) | Binary(_) | Cmp(_) | Cast(_) | Fma | Select)
-            || matches!(self, Query(..) | SlotAddr(_) | GlobalAddr(_) | FuncAddr(_))
+            || matches!(self, Query(..) | SlotAddr(_) | GlobalAddr(_) | FuncAddr(_) | Machine(_))
     }
 
     /// Whether the instruction must stay even if nothing uses its value.

@@ -184,6 +184,7 @@ impl Checker<'_> {
                 }
                 _ => ty != Void,
             },
+            (Op::Machine(_), _) => ty != Void && args.len() <= 3,
             (Op::Host(_), _) => ty == I64 && args.len() <= 3 && args.iter().all(|&arg| arg == I64),
             _ => false,
         }

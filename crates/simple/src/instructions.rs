@@ -124,7 +124,7 @@ impl Translator<'_> {
             }
             Op::Const(_) | Op::Param | Op::Query(..) | Op::SubGroup(_) => return None,
             Op::SlotAddr(_) | Op::GlobalAddr(_) | Op::FuncAddr(_) => return None,
-            Op::Call(_) | Op::CallIndirect | Op::Result(_) => return None,
+            Op::Call(_) | Op::CallIndirect | Op::Result(_) | Op::Machine(_) => return None,
         })
     }
 

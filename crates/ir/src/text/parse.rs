@@ -251,6 +251,7 @@ impl<'a> Line<'a> {
             "barrier" => Op::Barrier,
             "sub_group" => Op::SubGroup(self.sub_group()?),
             "call" => Op::Call(self.entity("f")?),
+            "machine" => Op::Machine(self.number()?),
             "call_indirect" => Op::CallIndirect,
             "result" => Op::Result(self.number()?),
             "host" => Op::Host(self.take("a host call", HostCall::from_name)?),

@@ -133,6 +133,7 @@ impl Display for Op {
             Self::Barrier => f.write_str("barrier"),
             Self::SubGroup(op) => write!(f, "sub_group {op}"),
             Self::Call(id) => write!(f, "call {id}"),
+            Self::Machine(code) => write!(f, "machine {code}"),
             Self::CallIndirect => f.write_str("call_indirect"),
             Self::Result(index) => write!(f, "result {index}"),
             Self::Host(call) => write!(f, "host {call}"),
