@@ -47,7 +47,7 @@ pub fn unpack() -> Result<Unpacked> {
         .filter(|library| program.ends_with(PROGRAM_NAME) && is_our_library(library));
     let identity = match &beside {
         Some(library) => library.as_os_str().as_bytes().to_vec(),
-        None => weftcl_cpu::build_id(),
+        None => weftcl_host::own_file::build_id(),
     };
     let name = blake3::hash(&identity).to_hex();
     let cache = weftcl_settings::get().cache_dir.as_ref().map(|cache| cache.join("drivers"));

@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use weftcl_cpu::stats::{Counter, KernelStats};
+use weftcl_host::stats::{Counter, KernelStats};
 
 use crate::Result;
 
@@ -29,7 +29,7 @@ impl Directory {
     }
 
     pub fn report(self) {
-        match weftcl_cpu::stats::read(&self.0) {
+        match weftcl_host::stats::read(&self.0) {
             Ok(kernels) => drop(std::io::stderr().write_all(table(&kernels).as_bytes())),
             Err(error) => weftcl_settings::say(format_args!("cannot read the counts: {error}")),
         }

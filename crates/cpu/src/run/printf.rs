@@ -10,11 +10,6 @@ use weftcl_ir::HostCall;
 /// A launch that prints more than this is flushed as it goes, so nothing is ever lost.
 const FLUSH_BYTES: usize = 64 << 10;
 
-unsafe extern "C" {
-    /// The C library's stream, so that a kernel's lines keep their place among the host's.
-    static mut stdout: *mut libc::FILE;
-}
-
 #[derive(Default)]
 pub struct Output(Mutex<Vec<u8>>);
 
@@ -28,11 +23,7 @@ impl Drop for Output {
 }
 
 fn flush(text: &mut Vec<u8>) {
-    // SAFETY: `text` is readable, and the C library keeps `stdout` valid.
-    unsafe {
-        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-        libc::fflush(stdout);
-    }
+    crate::os::output::print(text);
     text.clear();
 }
 

@@ -7,10 +7,9 @@ use weftcl_abi::Needs;
 use weftcl_simd::{Interest, Request};
 
 use super::facts::Guard;
-use super::fingerprint::Digest;
 use super::policy::Standing;
-use super::store::Store;
 use crate::code::{Shape, TunedObject};
+use crate::os::store::{Digest, Store};
 
 /// The index keeps the newest.
 const MOST_VARIANTS: usize = 48;

@@ -3,38 +3,12 @@
 //! It covers the IR that the kernel reaches, without source positions or the names of variables.
 //! So comments, other kernels and constants that it does not use can change without a recompile.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
 use weftcl_ir::{BlockData, FuncId, Function, GlobalId, Module, Op, RelocTarget, Table};
 
+use crate::os::store::Digest;
 use crate::os::{machine, own_file};
-
-/// A strong hash of anything that implements [`Hash`].
-#[derive(Default)]
-pub struct Digest(Vec<u8>);
-
-impl Hasher for Digest {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.name() as u64
-    }
-}
-
-impl Digest {
-    #[inline]
-    pub fn add(&mut self, value: impl Hash) -> &mut Self {
-        value.hash(self);
-        self
-    }
-
-    pub fn name(&self) -> u128 {
-        u128::from_le_bytes(blake3::hash(&self.0).as_bytes().as_chunks().0[0])
-    }
-}
 
 /// `module` holds only the functions that the kernel reaches.
 pub fn fingerprint(module: &Module, kernel: FuncId) -> u128 {

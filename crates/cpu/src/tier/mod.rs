@@ -10,7 +10,6 @@ mod duel;
 pub mod facts;
 mod fingerprint;
 mod policy;
-mod store;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -30,6 +29,7 @@ use self::policy::{Job, Policy, Reason, Standing, Ticket, Verdict};
 use crate::code::{self, Code, Failure, TunedObject};
 use crate::os::machine;
 use crate::os::per_process::Generation;
+use crate::os::store::Store;
 use crate::os::threads::Clock;
 use crate::stats::{Counter, Record};
 
@@ -134,7 +134,7 @@ impl Tiers {
             let (module, kernel) = weftcl_opt::extract(&self.program, self.id);
             let directory = weftcl_settings::get().cache_dir.as_deref();
             let cache = directory.filter(|_| self.tier != Tier::Simple).map(|directory| {
-                Cache::new(store::Store::new(directory), fingerprint::fingerprint(&module, kernel))
+                Cache::new(Store::new(directory), fingerprint::fingerprint(&module, kernel))
             });
             let mut values = module.functions.values().flat_map(|func| func.values.values());
             let communicates = values.any(|value| match value.op {

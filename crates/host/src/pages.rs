@@ -62,6 +62,7 @@ impl Pages {
         self.start
     }
 
+    #[allow(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
         self.len
     }

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::os::pages::Pages;
-use crate::os::per_process::PerProcess;
-use crate::os::threads::Clock;
+use crate::pages::Pages;
+use crate::per_process::PerProcess;
+use crate::threads::Clock;
 
 const RECORD_BYTES: usize = 256;
 const FILE_BYTES: usize = 256 << 10;
@@ -32,7 +32,7 @@ const COUNTERS: usize = Counter::Compiles as usize + 1;
 const NAME_BYTES: usize = RECORD_BYTES - 8 * COUNTERS;
 
 #[repr(C)]
-pub(crate) struct Record {
+pub struct Record {
     counters: [AtomicU64; COUNTERS],
     name: [u8; NAME_BYTES],
 }

@@ -3,18 +3,46 @@
 //! Nothing here fails. A file that cannot be written is not, and a damaged one is a miss.
 
 use std::fs::{self, DirBuilder, File};
+use std::hash::{Hash, Hasher};
 use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::os::threads::Clock;
+use crate::threads::Clock;
 
 const MOST_BYTES: u64 = 512 << 20;
 /// One write in this many checks the size.
 const TRIM_EVERY: u128 = 128;
 /// A file's time is its last use, to within this.
 const TOUCH_AFTER: Duration = Duration::from_secs(3600);
+
+/// A strong hash of anything that implements [`Hash`].
+#[derive(Default)]
+pub struct Digest(Vec<u8>);
+
+impl Hasher for Digest {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.name() as u64
+    }
+}
+
+impl Digest {
+    #[inline]
+    pub fn add(&mut self, value: impl Hash) -> &mut Self {
+        value.hash(self);
+        self
+    }
+
+    pub fn name(&self) -> u128 {
+        u128::from_le_bytes(blake3::hash(&self.0).as_bytes().as_chunks().0[0])
+    }
+}
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
