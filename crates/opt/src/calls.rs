@@ -1,6 +1,8 @@
 //! The call graph: its order, and what callers need to know about each function.
 
-use weftcl_ir::{BinOp, FuncId, Function, Inline, Module, Op, RelocTarget, Space, Table, Value};
+use weftcl_ir::{
+    BinOp, FuncId, Function, Inline, Module, Op, RelocTarget, Space, SubGroupOp, Table, Value,
+};
 
 use crate::edit::{insts, size};
 
@@ -13,7 +15,7 @@ pub enum Effects {
     Writes,
     /// Atomics, fences, volatile accesses and the host: no access moves across these.
     Orders,
-    /// It may hold a barrier.
+    /// It may hold a barrier, or is a call that may hold a sub-group operation.
     #[default]
     Waits,
 }
@@ -26,7 +28,8 @@ impl Effects {
             Op::Load(_) => Self::Reads,
             Op::Store(_) => Self::Writes,
             Op::Atomic(_) | Op::Fence(..) | Op::Host(_) => Self::Orders,
-            Op::Barrier | Op::SubGroup(_) | Op::CallIndirect => Self::Waits,
+            Op::SubGroup(SubGroupOp::Barrier) => Self::Orders,
+            Op::Barrier | Op::CallIndirect => Self::Waits,
             Op::Call(callee) => summaries.get(callee).map_or(Self::Waits, |each| each.effects),
             _ => Self::None,
         }
@@ -59,7 +62,10 @@ impl Summary {
             {
                 expanded = expanded.saturating_add(summaries[callee].expanded);
             }
-            if !matches!(op, Op::Load(_) | Op::Store(_)) || !is_own(func, func.args(inst)[0]) {
+            if let Op::SubGroup(_) = op {
+                effects = Effects::Waits;
+            } else if !matches!(op, Op::Load(_) | Op::Store(_)) || !is_own(func, func.args(inst)[0])
+            {
                 effects = effects.max(Effects::of(op, summaries));
             }
         }

@@ -1,15 +1,18 @@
 //! Internal to Weft: the scalar passes.
 //!
 //! [`optimize`] runs them in order; `pipeline.rs` is the place to start reading. No pass changes a
-//! result by a single bit (NaN payloads aside), makes a graph irreducible, or gives work-items that
-//! met at one barrier two barriers to meet at. All keep source positions.
+//! result by a single bit (NaN payloads aside), makes a graph irreducible, gives work-items that met
+//! at one barrier two barriers to meet at, or changes which lanes take part in a sub-group
+//! operation (`converge.rs`). All keep source positions.
 
 #![forbid(unsafe_code)]
 
 pub mod alias;
 mod cache;
 mod calls;
+mod collectives;
 mod context;
+mod converge;
 mod copy;
 mod counters;
 mod edit;
@@ -36,6 +39,7 @@ mod trips;
 mod truths;
 mod unroll;
 
+pub use collectives::expand_collectives;
 pub use copy::compact;
 pub use extract::extract;
 pub use hoist::hoist;

@@ -5,6 +5,7 @@ use weftcl_ir::{FuncId, Function, Module, Table, verify_function};
 use crate::cache::cache_in_loops;
 use crate::calls::{CallGraph, Summaries, Summary};
 use crate::context::Context;
+use crate::converge::{converge, convergent};
 use crate::copy::compact;
 use crate::counters::count_from_zero;
 use crate::flatten::{MAX_ARM_COST, flatten};
@@ -48,10 +49,16 @@ pub fn optimize(module: &mut Module, kernel: FuncId, level: Level, known: &Known
     specialize(module, kernel, known);
     let graph = CallGraph::new(module, kernel);
     let mut summaries = Table::filled(module.functions.len(), Summary::default());
+    let convergent = convergent(module);
 
     // Upwards: clean each function, and inline what adds no code.
     for &id in &graph.order {
         edit(module, id, known, &summaries, level, |passes, callees| {
+            if let Some(convergent) = convergent.as_ref().filter(|marked| marked[id]) {
+                // Addresses of variables must not be carried out of loops.
+                passes.run("promote", |func, _| promote(func));
+                passes.run("converge", |func, _| converge(func, convergent));
+            }
             passes.inline(callees, |callee, summary, _| {
                 let worth_copying = level == Level::Full || summary.size <= QUICK_SOLE_CALLEE;
                 summary.size <= TINY || (graph.mentions[callee] == 1 && worth_copying)

@@ -7,7 +7,7 @@
 use weftcl_ir::cfg::Flow;
 use weftcl_ir::{Args, Block, Builder, Cmp, Edge, Function, Table, Type};
 
-use crate::edit::incoming;
+use crate::edit::{EdgeId, incoming};
 
 pub fn make_reducible(func: &mut Function) {
     loop {
@@ -20,7 +20,9 @@ pub fn make_reducible(func: &mut Function) {
                 .any(|&pred| retreats(pred) && !dominators.dominates(block, pred))
         };
         let Some(&block) = cfg.order.iter().find(is_side_entry) else { return };
-        dispatch(func, &flow, &entries(func, &flow, block));
+        let edges = |entry| incoming(func, cfg, entry).collect();
+        let groups: Vec<_> = entries(func, &flow, block).into_iter().map(edges).collect();
+        dispatch(func, &groups);
     }
 }
 
@@ -45,11 +47,13 @@ fn entries(func: &Function, flow: &Flow, start: Block) -> Vec<Block> {
     flow.cfg.order.iter().copied().filter(is_entry).collect()
 }
 
-fn dispatch(func: &mut Function, flow: &Flow, entries: &[Block]) {
+/// Leads groups of edges, each with one target, through one new block that tells them apart.
+pub fn dispatch(func: &mut Function, groups: &[Vec<EdgeId>]) {
+    let targets: Vec<Block> = groups.iter().map(|edges| edges[0].get(func).to).collect();
     let header = func.new_block();
     let selector = func.new_param(header, Type::I32);
     let mut onward = Vec::new();
-    for &to in entries {
+    for &to in &targets {
         let params = func.blocks[to].params.clone();
         let args = params.into_iter().map(|param| func.new_param(header, func.ty(param))).collect();
         onward.push(Edge { to, args });
@@ -57,9 +61,9 @@ fn dispatch(func: &mut Function, flow: &Flow, entries: &[Block]) {
     let params = func.blocks[header].params.clone();
     let zeros: Args = params.into_iter().map(|param| func.constant(func.ty(param), 0)).collect();
     let mut start = 1;
-    for (number, &to) in (0..).zip(entries) {
+    for (number, (edges, &to)) in (0..).zip(groups.iter().zip(&targets)) {
         let end = start + func.blocks[to].params.len();
-        for edge in incoming(func, &flow.cfg, to).collect::<Vec<_>>() {
+        for edge in edges {
             let mut args = zeros.clone();
             args[0] = func.constant(Type::I32, number);
             args[start..end].copy_from_slice(&edge.get(func).args);
@@ -68,7 +72,7 @@ fn dispatch(func: &mut Function, flow: &Flow, entries: &[Block]) {
         start = end;
     }
 
-    let mut builder = Builder { loc: func.blocks[entries[0]].loc, func, block: header };
+    let mut builder = Builder { loc: func.blocks[targets[0]].loc, func, block: header };
     let Some(last) = onward.pop() else { return };
     for (number, edge) in (0..).zip(onward) {
         let (meant, next) = (builder.cmp_imm(Cmp::Eq, selector, number), builder.func.new_block());

@@ -107,7 +107,7 @@ fn find_personal(func: &Function, cfg: &Cfg) -> Table<Value, bool> {
     for &block in cfg.order.iter().chain(&cfg.order) {
         for &inst in &func.blocks[block].insts {
             personal[inst] = match func.op(inst) {
-                Op::Query(query, _) => matches!(query, Query::GlobalId | Query::LocalId),
+                Op::Query(Query::GlobalId | Query::LocalId | Query::SubGroupLane, _) => true,
                 Op::Load(Access { space: Space::Private, .. }) | Op::Atomic(_) => true,
                 _ => func.args(inst).iter().any(|&arg| personal[arg]),
             };
