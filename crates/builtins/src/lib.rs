@@ -9,11 +9,13 @@
 
 mod constants;
 mod emit;
+pub mod enqueue;
 mod families;
 mod features;
 pub mod image;
 pub mod library;
 mod names;
+pub mod pipe;
 pub mod printf;
 mod resolve;
 mod signature;

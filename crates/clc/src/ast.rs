@@ -26,6 +26,8 @@ pub struct Unit {
     pub functions: Table<FunctionId, Function>,
     /// The functions with a body, in the order of the source.
     pub definitions: Vec<FunctionId>,
+    /// The blocks that are kernels too, each after the variable whose address names it.
+    pub enqueued: Vec<(GlobalId, FunctionId)>,
     /// Initialisers are evaluated as they are parsed, so these are in their final form.
     pub globals: Table<GlobalId, ir::Global>,
 }
@@ -189,6 +191,16 @@ pub struct Local {
     pub constant: Option<LocalConstant>,
 }
 
+impl Local {
+    /// What is still known of a copy.
+    pub fn constant_lanes(&self) -> Option<LocalConstant> {
+        match &self.constant {
+            Some(LocalConstant::Lanes(lanes)) => Some(LocalConstant::Lanes(lanes.clone())),
+            _ => None,
+        }
+    }
+}
+
 /// What is known of a local object's first value.
 pub enum LocalConstant {
     /// The lanes of a `const` scalar, vector or sampler.
@@ -205,6 +217,8 @@ pub struct Function {
     pub linkage: ir::Linkage,
     pub inline: ir::Inline,
     pub overloadable: bool,
+    /// Whether it is a block literal's. Its name is then that of the function around it.
+    pub is_block: bool,
     pub kernel: Option<ir::KernelInfo>,
     pub body: Option<Body>,
 }

@@ -44,6 +44,8 @@ pub struct Options {
     pub version: Option<u32>,
     pub no_warnings: bool,
     pub warnings_are_errors: bool,
+    /// `-g`: `enqueue_kernel` says why it fails.
+    pub debug: bool,
     pub single_precision_constant: bool,
     pub denorms_are_zero: bool,
     pub correctly_rounded_divide_sqrt: bool,
@@ -74,7 +76,7 @@ const FLAGS: &[Flag] = {
     &[
         ("-w", Compiler, |o| o.no_warnings = true),
         ("-Werror", Compiler, |o| o.warnings_are_errors = true),
-        ("-g", Both, |_| {}),
+        ("-g", Both, |o| o.debug = true),
         ("-cl-single-precision-constant", Compiler, |o| o.single_precision_constant = true),
         ("-cl-fp32-correctly-rounded-divide-sqrt", Compiler, |o| {
             o.correctly_rounded_divide_sqrt = true;

@@ -37,7 +37,7 @@ known! {
     STRUCT "struct" UNION "union" ENUM "enum" TYPEOF "__typeof__"
     CONST "const" VOLATILE "volatile" RESTRICT "restrict"
     GLOBAL "global" LOCAL "local" CONSTANT "constant" PRIVATE "private" GENERIC "__generic"
-    READ_ONLY "read_only" WRITE_ONLY "write_only" READ_WRITE "read_write"
+    READ_ONLY "read_only" WRITE_ONLY "write_only" READ_WRITE "read_write" PIPE_OF "__pipe"
     TYPEDEF "typedef" EXTERN "extern" STATIC "static" AUTO "auto" REGISTER "register"
     INLINE "inline" KERNEL "kernel" NORETURN "_Noreturn" ALIGNAS "_Alignas"
     ATTRIBUTE "__attribute__"
@@ -48,7 +48,7 @@ known! {
     OFFSETOF "__builtin_offsetof" FUNC "__func__"
 
     // Ordinary names that are special somewhere.
-    PLAIN_GENERIC "generic" PLAIN_TYPEOF "typeof" PLAIN_ASM "asm"
+    PLAIN_GENERIC "generic" PLAIN_TYPEOF "typeof" PLAIN_ASM "asm" PLAIN_PIPE "pipe"
     DEFINED "defined" VA_ARGS "__VA_ARGS__" PRAGMA_OPERATOR "_Pragma" ZERO "0" ONE "1"
     ;
     "__global" GLOBAL "__local" LOCAL "__constant" CONSTANT "__private" PRIVATE "__kernel" KERNEL

@@ -24,6 +24,8 @@ pub const ALL: &[&[Row]] = &[
     memory::ROWS,
     relational::ROWS,
     work_item::ROWS,
+    crate::enqueue::ROWS,
+    crate::pipe::ROWS,
     crate::printf::ROWS,
 ];
 

@@ -47,6 +47,7 @@ fn components(ty: Type) -> Vec<ir::Type> {
         Type::Void => Vec::new(),
         Type::Number(scalar, lanes) => vec![scalar.ir(); lanes.into()],
         Type::Sampler => vec![ir::Type::I32],
+        Type::Opaque(opaque) => vec![ir::Type::I64; opaque.words()],
         _ => vec![ir::Type::I64],
     }
 }

@@ -47,14 +47,19 @@ impl Callees {
         mut convention: Convention,
     ) -> FuncId {
         let (function, types) = (&unit.functions[id], &unit.types);
-        if function.kernel.is_some() && !argument_kinds(function, Convention::Kernel).any(is_bytes)
-        {
+        // Less may be assumed of a called block's pointers than of a kernel's.
+        let alike =
+            !function.is_block && !argument_kinds(function, Convention::Kernel).any(is_bytes);
+        if function.kernel.is_some() && alike {
             convention = Convention::Kernel;
         }
         if let Some(&known) = self.declared.get(&(id, convention)) {
             return known;
         }
         let mut name = source.symbols.text(function.name).into_owned();
+        if function.is_block {
+            name = format!("{name}.block{}", id.0);
+        }
         if function.overloadable && function.kernel.is_none() {
             let spelled = function.params.iter().map(|&ty| types.show(ty).replace(' ', "_"));
             name = [name].into_iter().chain(spelled).collect::<Vec<_>>().join(".");

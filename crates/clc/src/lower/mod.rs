@@ -43,6 +43,8 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
             callees.function(&unit, source, id, Convention::Call);
         }
     }
+    let declare = |&(name, id)| (name, callees.function(&unit, source, id, Convention::Kernel));
+    let enqueued: Vec<_> = unit.enqueued.iter().map(declare).collect();
     while let Some((id, convention, target)) = callees.waiting.pop() {
         let mut func = callees.functions[target].clone();
         let mut lowerer = Lowerer::new(&unit, source, Builder::define(&mut func), &mut callees);
@@ -54,6 +56,10 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
     }
     let files = if purpose == Purpose::Library { Vec::new() } else { source.sources.names.clone() };
     let mut module = Module { functions: callees.functions, globals: unit.globals, files };
+    for (name, kernel) in enqueued {
+        let target = ir::RelocTarget::Function(kernel);
+        module.globals[name].relocs.push(ir::Reloc { offset: 0, target, addend: 0 });
+    }
     make_names_unique(&mut module);
     module
 }

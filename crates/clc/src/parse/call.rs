@@ -10,7 +10,7 @@ use crate::ast::{ExprId, ExprKind, Exprs, FunctionId};
 use crate::diagnostics::Result;
 use crate::lexer::Token;
 use crate::symbol::k;
-use crate::types::Ty;
+use crate::types::{Kind, Ty};
 
 impl Parser<'_> {
     /// `( assignment, ... )` after a name.
@@ -119,7 +119,10 @@ impl Parser<'_> {
 
     /// A pointer to something that built-ins do not know keeps pointing to what `like` does.
     fn builtin_type(&mut self, ty: builtins::Type, like: Option<ExprId>) -> Ty {
-        let pointee = like.and_then(|like| self.unit.types.pointee(self.ty(like)));
+        let pointee = like.and_then(|like| match self.unit.types.kind(self.ty(like)) {
+            Kind::Pointer(inner) | Kind::Pipe(inner, _) => Some(inner),
+            _ => None,
+        });
         self.unit.types.of_builtin(ty, pointee.unwrap_or(Ty::VOID))
     }
 
@@ -130,6 +133,7 @@ impl Parser<'_> {
         if let ("__builtin_expect", &[value, _]) = (text, &arguments[..]) {
             return self.cast(name.pos, value, Ty::LONG);
         }
+        arguments = self.special_arguments(name, text, arguments)?;
         let (overload, params) = match self.resolve(text, &arguments) {
             Ok(resolved) => resolved,
             Err(message) if builtins::is_builtin(text) => return self.error(name.pos, message),

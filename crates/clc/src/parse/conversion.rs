@@ -111,6 +111,7 @@ impl Parser<'_> {
             (Kind::Pointer(_), Kind::Number(Scalar::Bool, 1)) => Fit::Converted,
             (_, Kind::Sampler) if from.is_integer() => Fit::Converted,
             (_, Kind::Pointer(_) | Kind::Event) if self.is_null(id) => Fit::Converted,
+            (_, Kind::Opaque(opaque)) if opaque.words() == 1 && self.is_null(id) => Fit::Converted,
             (Kind::Pointer(from), Kind::Pointer(to)) => self.pointer_fit(from, to),
             (Kind::Pointer(_), _) if to.is_integer() => {
                 Fit::Doubtful("a pointer becomes an integer")

@@ -111,6 +111,9 @@ impl Parser<'_> {
     ) -> Result<()> {
         let (ty, storage) = (declarator.ty, specifiers.storage);
         let kind = self.unit.types.kind(self.unit.types.innermost(ty));
+        if let Kind::Block(_) = kind {
+            return self.block_variable(name, ty, storage, out);
+        }
         let permanent =
             self.scopes.nesting() == 0 || matches!(storage, Some(k::STATIC | k::EXTERN));
         let space = match ty.space {
@@ -123,6 +126,7 @@ impl Parser<'_> {
                 Some("only a function can be 'kernel' or 'inline'")
             }
             (_, Kind::Image(..)) => Some("an image can only be a parameter"),
+            (_, Kind::Pipe(..)) => Some("a pipe can only be a parameter"),
             (Space::Global | Space::Local, Kind::Sampler) => {
                 Some("a sampler is private or constant")
             }

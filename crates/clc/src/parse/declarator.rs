@@ -43,6 +43,8 @@ pub struct Param {
 enum Step {
     /// With the pointer's own qualifiers.
     Pointer(Ty),
+    /// Makes a block type of a function's.
+    Block(Ty),
     Array(Option<u64>),
     Function(Vec<Param>),
 }
@@ -76,6 +78,11 @@ impl Parser<'_> {
             levels: 0,
         };
         for (step, pos) in self.steps(&mut result)? {
+            if let (Step::Block(qualifiers), Some(params)) = (&step, &result.params) {
+                result.ty = self.block_type(result.ty, params, pos)?.within(*qualifiers);
+                result.params = None;
+                continue;
+            }
             if result.params.is_some() {
                 let message = match step {
                     Step::Pointer(_) => "OpenCL C has no pointers to functions",
@@ -89,6 +96,7 @@ impl Parser<'_> {
                     continue;
                 }
                 Step::Pointer(qualifiers) => self.pointer_to(result.ty, pos)?.within(qualifiers),
+                Step::Block(_) => return self.error(pos, "a block type needs a parameter list"),
                 Step::Array(length) => self.array_of(result.ty, length, pos)?,
             };
             result.levels += 1;
@@ -96,11 +104,12 @@ impl Parser<'_> {
         Ok(result)
     }
 
-    /// `(* qualifiers)* (name | ( declarator ))? ([ constant? ] | ( parameters ))*`
+    /// `((* | ^) qualifiers)* (name | ( declarator ))? ([ constant? ] | ( parameters ))*`
     fn steps(&mut self, result: &mut Declarator) -> Result<Steps> {
         let mut steps = Steps::new();
         self.attributes(&mut result.attributes)?;
-        while self.is(k::STAR) {
+        while self.is(k::STAR) || self.is(k::CARET) {
+            let step = if self.is(k::STAR) { Step::Pointer } else { Step::Block };
             let (pos, mut qualifiers) = (self.advance().pos, Ty::INT);
             result.is_restrict = false;
             while self.is(k::ATTRIBUTE)
@@ -108,7 +117,7 @@ impl Parser<'_> {
             {
                 self.attributes(&mut result.attributes)?;
             }
-            steps.push((Step::Pointer(qualifiers), pos));
+            steps.push((step(qualifiers), pos));
         }
         result.pos = self.token.pos;
         let mut inner = Steps::new();
@@ -163,7 +172,7 @@ impl Parser<'_> {
     }
 
     /// `( void? )` or `( specifiers declarator, ... )`
-    fn parameters(&mut self) -> Result<Vec<Param>> {
+    pub(super) fn parameters(&mut self) -> Result<Vec<Param>> {
         self.advance();
         let mut params = Vec::new();
         while !self.is(k::RPAREN) {
@@ -179,8 +188,8 @@ impl Parser<'_> {
             if ty.is_void() && name.is_none() && params.is_empty() && self.is(k::RPAREN) {
                 break;
             }
-            if own.is_some() {
-                return self.error(pos, "a parameter cannot be a function");
+            if own.is_some() || matches!(self.unit.types.kind(ty), Kind::Block(_)) {
+                return self.error(pos, "a parameter cannot be a function or a block");
             }
             if let Some(element) = self.unit.types.element(ty) {
                 ty = self.pointer_to(element, pos)?;
@@ -202,6 +211,9 @@ impl Parser<'_> {
         if matches!(self.unit.types.kind(pointee), Kind::Image(..) | Kind::Sampler) {
             return self.error(pos, "nothing can point to an image or a sampler");
         }
+        if matches!(self.unit.types.kind(pointee), Kind::Pipe(..) | Kind::Block(_)) {
+            return self.error(pos, "nothing can point to a pipe or a block");
+        }
         self.reach(self.unit.types.depth(pointee) + 1, pos)?;
         let pointee = pointee.in_space(pointee.space.unwrap_or(self.default_space()));
         Ok(self.unit.types.intern(Kind::Pointer(pointee)))
@@ -210,7 +222,7 @@ impl Parser<'_> {
     pub(super) fn array_of(&mut self, element: Ty, length: Option<u64>, pos: Pos) -> Result<Ty> {
         let types = &self.unit.types;
         if types.layout(element).is_none()
-            || matches!(types.kind(element), Kind::Image(..) | Kind::Sampler)
+            || matches!(types.kind(element), Kind::Image(..) | Kind::Sampler | Kind::Pipe(..))
         {
             return self.error(pos, format!("an array cannot hold {}", self.show(element)));
         }

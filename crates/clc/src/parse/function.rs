@@ -1,6 +1,6 @@
 //! Declarations and definitions of functions, and what the host is told about kernels.
 
-use weftcl_builtins::Scalar;
+use weftcl_builtins::{Opaque, Scalar};
 use weftcl_ir::{ArgInfo, ArgKind, Inline, KernelInfo, Linkage, Space};
 
 use super::Parser;
@@ -26,7 +26,7 @@ impl Parser<'_> {
         let Declarator { ty: result, params, attributes, .. } = declarator;
         let params = params.unwrap_or_default();
         let fault = match self.unit.types.kind(result) {
-            Kind::Array(..) | Kind::Image(..) | Kind::Sampler => {
+            Kind::Array(..) | Kind::Image(..) | Kind::Sampler | Kind::Pipe(..) | Kind::Block(_) => {
                 Some(format!("a function cannot return {}", self.show(result)))
             }
             _ if result.space.is_some_and(|space| space != Space::Private) => {
@@ -52,6 +52,7 @@ impl Parser<'_> {
             linkage,
             inline: attributes.inline,
             overloadable: attributes.overloadable,
+            is_block: false,
             kernel: None,
             body: None,
         })?;
@@ -119,7 +120,17 @@ impl Parser<'_> {
         if !result.is_void() {
             self.require_size(result, name.pos)?;
         }
-        let body = self.scoped(|this| {
+        let body = self.function_body(params)?;
+        self.finish_function(body.end);
+        let function = &mut self.unit.functions[id];
+        (function.body, function.pos) = (Some(body), name.pos);
+        self.unit.definitions.push(id);
+        Ok(())
+    }
+
+    /// `{ ... }`, with the parameters in its scope.
+    pub(super) fn function_body(&mut self, params: &[Param]) -> Result<Body> {
+        self.scoped(|this| {
             let mut locals = Vec::with_capacity(params.len());
             for param in params {
                 let local = this.new_local(param.name.map_or(k::NOTHING, |n| n.symbol), param.ty);
@@ -130,12 +141,7 @@ impl Parser<'_> {
             }
             let (statements, end) = this.block_items()?;
             Ok(Body { params: locals, statements, end })
-        })?;
-        self.finish_function(body.end);
-        let function = &mut self.unit.functions[id];
-        (function.body, function.pos) = (Some(body), name.pos);
-        self.unit.definitions.push(id);
-        Ok(())
+        })
     }
 
     fn kernel(&mut self, id: FunctionId, name: Token, params: &[Param], attributes: Attributes) {
@@ -174,6 +180,8 @@ impl Parser<'_> {
             Kind::Pointer(to) => ArgKind::Pointer(to.space.unwrap_or(Space::Private)),
             Kind::Image(kind, access) => ArgKind::Image(kind, access),
             Kind::Sampler => ArgKind::Sampler,
+            Kind::Pipe(_, access) => ArgKind::Pipe(access),
+            Kind::Opaque(Opaque::Queue) => ArgKind::Queue,
             Kind::Number(_, 2..) | Kind::Record(_) => {
                 ArgKind::Bytes { size: types.size(param.ty), align: types.align(param.ty) }
             }
@@ -184,6 +192,7 @@ impl Parser<'_> {
             (Kind::Image(..), [k::NOTHING, _]) => {
                 types.show(base).rsplit(' ').next().unwrap_or_default().to_owned()
             }
+            (Kind::Pipe(packet, _), [k::NOTHING, _]) => types.show(packet),
             (_, [k::NOTHING, _]) => types.show(base),
             (_, [name, k::NOTHING]) => self.text(name),
             (_, [keyword, tag]) => format!("{} {}", self.text(keyword), self.text(tag)),
@@ -215,6 +224,7 @@ impl Parser<'_> {
                 return Some("before OpenCL C 2.0, a kernel takes no pointer to a pointer".into());
             }
             Kind::Number(Scalar::Bool, _) | Kind::Event | Kind::Atomic(_) => true,
+            Kind::Opaque(opaque) => opaque != Opaque::Queue,
             Kind::Number(scalar, _) => {
                 !self.offers(scalar) || pointer_sized(&info.type_name).is_some()
             }

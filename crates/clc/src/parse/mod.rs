@@ -6,10 +6,12 @@
 //! that its uses are not reported as well.
 
 mod attribute;
+mod block;
 mod call;
 mod conversion;
 mod declaration;
 mod declarator;
+mod enqueue;
 mod expr;
 mod function;
 mod initializer;
@@ -27,7 +29,7 @@ use weftcl_builtins::Features;
 use weftcl_ir::{GlobalId, Space};
 
 pub use self::attribute::is_attribute;
-use self::{scope::Scopes, stmt::Context};
+use self::{block::Blocks, scope::Scopes, stmt::Context};
 use crate::ast::{Expr, ExprId, ExprKind, FunctionId, Unit};
 use crate::diagnostics::{Diagnostics, Reported, Result};
 use crate::lexer::{Kind, Token};
@@ -66,6 +68,7 @@ pub fn parse(
         strings: FxHashMap::default(),
         initialized_bytes: 0,
         context: Context::default(),
+        blocks: Blocks::default(),
         depth: 0,
         deepest: 0,
         depth_limit,
@@ -104,6 +107,7 @@ struct Parser<'a> {
     strings: FxHashMap<Vec<u8>, GlobalId>,
     initialized_bytes: u64,
     context: Context,
+    blocks: Blocks,
 
     depth: u32,
     /// The most that `depth` plus the height of a tree has been.
@@ -119,6 +123,9 @@ impl Parser<'_> {
         token.symbol = match token.symbol.canonical() {
             k::PLAIN_GENERIC if self.features.generic_address_space => k::GENERIC,
             k::PLAIN_GENERIC if tokens[index + 1].kind == Kind::Word => k::GENERIC,
+            k::PLAIN_PIPE if self.features.pipes && tokens[index + 1].kind == Kind::Word => {
+                k::PIPE_OF
+            }
             k::PLAIN_TYPEOF if called() => k::TYPEOF,
             k::PLAIN_ASM if called() || tokens[index + 1].symbol.is_keyword() => k::ASM,
             symbol => symbol,

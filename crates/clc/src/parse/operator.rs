@@ -155,11 +155,21 @@ impl Parser<'_> {
         right: ExprId,
     ) -> Result<ExprId> {
         let ty = match [left, right].map(|id| self.unit.types.pointee(self.ty(id))) {
+            _ if self.is_handle_test(relation, left, right) => self.ty(left).unqualified(),
+            _ if self.is_handle_test(relation, right, left) => self.ty(right).unqualified(),
             [None, None] => self.common_type(token, left, right)?,
             _ => self.common_pointer(token, left, right)?,
         };
         let (left, right) = (self.convert(left, ty)?, self.convert(right, ty)?);
         self.node(ExprKind::Compare(relation, left, right), truth_type(ty), token.pos)
+    }
+
+    /// Whether a queue, an event or a reservation is tested for being another, or null.
+    fn is_handle_test(&mut self, relation: Relation, handle: ExprId, other: ExprId) -> bool {
+        let ty = self.ty(handle);
+        matches!(self.unit.types.kind(ty), Kind::Opaque(opaque) if opaque.words() == 1)
+            && matches!(relation, Relation::Eq | Relation::Ne)
+            && (self.ty(other).id == ty.id || self.is_null(other))
     }
 
     /// The type in which two operands meet, of which at least one is a pointer.
@@ -247,6 +257,7 @@ impl Parser<'_> {
             (ExprKind::Swizzle(_, lanes), _) if repeats(lanes) => "a component is named twice",
             (_, Kind::Array(..)) => "it is an array",
             (_, Kind::Image(..) | Kind::Sampler) => "images and samplers never change",
+            (_, Kind::Pipe(..)) => "it is a pipe",
             _ if ty.space == Some(Space::Constant) => "it is in the constant address space",
             _ if ty.is_const => "it is 'const'",
             _ if self.unit.types.layout(ty).is_none() => "its type is incomplete",

@@ -13,7 +13,7 @@ use crate::lexer::{Kind, Token};
 use crate::literal;
 use crate::source::Pos;
 use crate::symbol::{Symbol, k};
-use crate::types::Ty;
+use crate::types::{self, Ty};
 
 impl Parser<'_> {
     /// A name, a call, a literal or `( expression )`.
@@ -31,6 +31,7 @@ impl Parser<'_> {
                 self.advance();
                 self.string(self.source.symbols.bytes(self.context.name).to_vec(), pos)
             }
+            (_, k::CARET) => self.nested(Self::block_literal),
             (_, k::OFFSETOF) => self.nested(Self::offset_of),
             (_, k::SELECTION) => self.nested(Self::generic_selection),
             _ if self.at_name() => {
@@ -85,12 +86,14 @@ impl Parser<'_> {
                 return self.nested(|this| this.call(name));
             }
             Some(Binding::Local(id)) => {
+                let id = self.capture(id, name.pos)?;
                 return self.node(ExprKind::Local(id), self.unit.locals[id].ty, name.pos);
             }
             Some(Binding::Global(id, ty)) => return self.node(ExprKind::Global(id), ty, name.pos),
             Some(Binding::Enumerator(value, scalar)) => {
                 return Ok(self.constant(value & scalar.ir().mask(), Ty::scalar(scalar), name.pos));
             }
+            Some(block @ Binding::Block { .. }) => return self.named_block(block, name.pos),
             Some(Binding::Typedef(_)) => "is a type, not a value",
             Some(Binding::Function) => "is a function, which OpenCL C can only call",
             None => {
@@ -155,6 +158,11 @@ impl Parser<'_> {
                 k::INCREMENT | k::DECREMENT => {
                     self.advance();
                     self.increment(token, left, true)?
+                }
+                k::LPAREN
+                    if matches!(self.unit.types.kind(self.ty(left)), types::Kind::Block(_)) =>
+                {
+                    self.nested(|this| this.block_call(left))?
                 }
                 k::LPAREN => {
                     let message =

@@ -130,6 +130,9 @@ impl Parser<'_> {
                 None => return self.expected("a name"),
                 _ if declarator.params.is_some() => "a member cannot be a function",
                 _ if ty.space.is_some() => "a member has no address space of its own",
+                _ if matches!(inner, Kind::Pipe(..) | Kind::Block(_)) => {
+                    "a member cannot be a pipe or a block"
+                }
                 _ if matches!(inner, Kind::Image(..) | Kind::Sampler | Kind::Event) => {
                     "a member cannot be an image, a sampler or an event"
                 }

@@ -1,10 +1,10 @@
 //! What names mean. Predefined names, such as `float4`, are made when they are first looked up.
 
-use weftcl_builtins::{ENUM_TYPES, ENUMERATORS, Scalar};
+use weftcl_builtins::{ENUM_TYPES, ENUMERATORS, Opaque, Scalar};
 use weftcl_ir::{AccessQualifier, GlobalId, ImageKind};
 
 use super::Parser;
-use crate::ast::LocalId;
+use crate::ast::{FunctionId, LocalId};
 use crate::diagnostics::Result;
 use crate::lexer::Token;
 use crate::source::Pos;
@@ -17,6 +17,13 @@ pub enum Binding {
     Global(GlobalId, Ty),
     /// The functions are in [`Parser::functions`].
     Function,
+    /// A block variable. Consecutive variables hold what its literal captured.
+    Block {
+        function: FunctionId,
+        ty: Ty,
+        first_copy: LocalId,
+        copies: u32,
+    },
     Typedef(Ty),
     Enumerator(u64, Scalar),
     /// An error about it is in the log.
@@ -179,6 +186,13 @@ impl Parser<'_> {
             _ if name.starts_with("memory_") => {
                 let (_, value) = ENUMERATORS.iter().find(|each| each.0 == name)?;
                 return Some(Binding::Enumerator(*value as u64, Scalar::Int));
+            }
+            "kernel_enqueue_flags_t" | "clk_profiling_info" if self.features.device_enqueue => {
+                return Some(Binding::Typedef(Ty::INT));
+            }
+            "reserve_id_t" if self.features.pipes => Kind::Opaque(Opaque::ReserveId),
+            "queue_t" | "clk_event_t" | "ndrange_t" if self.features.device_enqueue => {
+                Kind::Opaque(Opaque::ALL.into_iter().find(|each| each.name() == name)?)
             }
             "event_t" => Kind::Event,
             "sampler_t" => Kind::Sampler,

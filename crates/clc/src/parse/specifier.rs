@@ -57,7 +57,7 @@ impl Parser<'_> {
             faulty: false,
             pos: self.token.pos,
         };
-        let (mut qualifiers, mut access) = (Ty::INT, None);
+        let (mut qualifiers, mut access, mut is_pipe) = (Ty::INT, None, false);
         // The keywords from `void` to `unsigned`, and any other way to name a type.
         let (mut keywords, mut named) = (smallvec::SmallVec::<[Symbol; 4]>::new(), None);
         loop {
@@ -88,6 +88,7 @@ impl Parser<'_> {
                                 return self.error(pos, "a declaration has one storage class");
                             }
                         }
+                        k::PIPE_OF => is_pipe = true,
                         k::INLINE => all.is_inline = true,
                         k::KERNEL => all.is_kernel = true,
                         k::NORETURN => {}
@@ -117,6 +118,9 @@ impl Parser<'_> {
         };
         if base.as_scalar() == Some(Scalar::Double) && !self.features.fp64 {
             return self.error(all.pos, "this device does not have 'double'");
+        }
+        if is_pipe && !all.faulty {
+            base = self.pipe_of(base, all.pos)?;
         }
         if let Some((access, pos)) = access.filter(|_| !all.faulty) {
             base = self.with_access(base, access, pos)?;
@@ -169,9 +173,24 @@ impl Parser<'_> {
         Ok(true)
     }
 
+    fn pipe_of(&mut self, packet: Ty, pos: Pos) -> Result<Ty> {
+        let is_data = packet.number().is_some() || self.unit.types.is_aggregate(packet);
+        if !is_data || !self.features.pipes {
+            return self.error(pos, format!("a pipe cannot hold {}", self.show(packet)));
+        }
+        self.require_size(packet, pos)?;
+        Ok(self.unit.types.intern(Kind::Pipe(packet.unqualified(), AccessQualifier::ReadOnly)))
+    }
+
     fn with_access(&mut self, ty: Ty, access: AccessQualifier, pos: Pos) -> Result<Ty> {
+        if let Kind::Pipe(packet, _) = self.unit.types.kind(ty) {
+            if access == AccessQualifier::ReadWrite {
+                return self.error(pos, "a pipe is either 'read_only' or 'write_only'");
+            }
+            return Ok(self.unit.types.intern(Kind::Pipe(packet, access)).within(ty));
+        }
         let Kind::Image(kind, _) = self.unit.types.kind(ty) else {
-            return self.error(pos, "only images have access qualifiers");
+            return self.error(pos, "only images and pipes have access qualifiers");
         };
         if access == AccessQualifier::ReadWrite && !self.features.read_write_images {
             return self.error(pos, "'read_write' images need -cl-std=CL2.0");

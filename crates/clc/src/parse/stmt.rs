@@ -16,7 +16,9 @@ use crate::types::Ty;
 /// The function whose body is being read.
 pub struct Context {
     pub name: Symbol,
-    result: Ty,
+    pub result: Ty,
+    /// Whether the first `return` settles the result, as in a block that names none.
+    infers_result: bool,
     pub is_kernel: bool,
     returns: bool,
     label_count: u32,
@@ -50,6 +52,7 @@ impl Context {
         Self {
             name,
             result,
+            infers_result: false,
             is_kernel,
             returns: false,
             label_count: 0,
@@ -59,6 +62,13 @@ impl Context {
             break_to: None,
             continue_to: None,
             cases: None,
+        }
+    }
+
+    pub fn of_block(name: Symbol, result: Option<Ty>) -> Self {
+        Self {
+            infers_result: result.is_none(),
+            ..Self::new(name, result.unwrap_or(Ty::VOID), false)
         }
     }
 
@@ -330,9 +340,13 @@ impl Parser<'_> {
 
     /// `return expression? ;`
     fn return_statement(&mut self) -> Result<Stmt> {
-        let (pos, result) = (self.advance().pos, self.context.result);
+        let pos = self.advance().pos;
         self.context.returns = true;
         let value = if self.is(k::SEMICOLON) { None } else { Some(self.expression()?) };
+        if let (true, Some(value)) = (std::mem::take(&mut self.context.infers_result), value) {
+            self.context.result = self.value(value).map(|value| self.ty(value).unqualified())?;
+        }
+        let result = self.context.result;
         let value = match value {
             None if result.is_void() => None,
             None => {

@@ -163,7 +163,10 @@ fn replacement(name: &str, input: Input) -> Option<Cow<'static, str>> {
             Some(format!("{value:?}{suffix}").into())
         }
         _ if (double && !features.fp64) || (name.starts_with("HALF_") && !features.fp16) => None,
-        _ => TABLE.get(name).map(|&text| text.into()),
+        _ => TABLE.get(name).map(|&text| text.into()).or_else(|| {
+            let features = crate::language_features(options, features);
+            weftcl_builtins::enqueue::predefined(name, &features).map(Cow::from)
+        }),
     }
 }
 
