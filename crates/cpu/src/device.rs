@@ -18,7 +18,7 @@ use crate::program::Program;
 use crate::transfer;
 
 /// Local memory is ordinary memory; this much stays in a core's own cache.
-const LOCAL_MEMORY: u64 = 256 << 10;
+pub const LOCAL_MEMORY: u64 = 256 << 10;
 
 /// All the processors that this process may use.
 pub struct Cpu {
@@ -116,6 +116,6 @@ impl Engine for Cpu {
     ) -> Result<Option<Epilogue>, DeviceError> {
         let kernel: &Kernel = (kernel as &dyn Any).downcast_ref().expect("the kernel is the CPU's");
         // SAFETY: the caller's promise is the same.
-        unsafe { kernel.run(range, args) }.map(|()| None)
+        unsafe { kernel.run(range, args) }
     }
 }

@@ -62,7 +62,7 @@ impl Runnable {
     pub unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise is the same.
         unsafe {
-            self.frame.launch(range, args, |launch, workspace| {
+            self.frame.launch(range, args, None, |launch, workspace| {
                 launch.run(&self.code, launch.all_groups(), Work::new(1, None), workspace).map(drop)
             })
         }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weftcl_abi::Span;
 use weftcl_ir::{FuncId, Module};
-use weftcl_runtime::device::{Arg, DeviceError, DeviceKernel, KernelLimits, NdRange};
+use weftcl_runtime::device::{Arg, DeviceError, DeviceKernel, Epilogue, KernelLimits, NdRange};
 use weftcl_simd::Isa;
 
+use crate::family::{Blocks, Family, Member};
 use crate::os::machine;
 use crate::os::threads::Clock;
 use crate::program::Variables;
@@ -31,14 +32,24 @@ pub struct Kernel {
     frame: Frame,
     private_bytes: u64,
     tiers: Arc<Tiers>,
+    arg_count: usize,
+    /// The program's, unless this is one of them.
+    blocks: Option<Arc<Blocks>>,
 }
 
 impl Kernel {
-    pub fn new(module: Arc<Module>, id: FuncId, variables: Arc<Variables>) -> Self {
+    pub fn new(
+        module: Arc<Module>,
+        id: FuncId,
+        variables: Arc<Variables>,
+        blocks: Option<Arc<Blocks>>,
+    ) -> Self {
         let slots = module.functions[id].slots.values();
         Self {
             frame: Frame::new(&module, id, variables),
             private_bytes: slots.map(|slot| slot.size).fold(0, u64::saturating_add),
+            arg_count: module.functions[id].params.len(),
+            blocks,
             tiers: Arc::new(Tiers::new(module, id)),
         }
     }
@@ -132,16 +143,43 @@ impl DeviceKernel for Kernel {
 }
 
 impl Kernel {
+    /// Runs a launch from the host, as [`weftcl_runtime::device::Engine::launch`] does.
+    ///
+    /// # Safety
+    ///
+    /// As there.
+    pub unsafe fn run(
+        &self,
+        range: &NdRange,
+        args: &[Arg],
+    ) -> Result<Option<Epilogue>, DeviceError> {
+        let (args, default_queue) = match args.split_at(self.arg_count) {
+            (own, &[Arg::Word(queue)]) => (own, queue),
+            (own, _) => (own, 0),
+        };
+        let family = self.blocks.as_ref().map(|blocks| Family::new(blocks, args, default_queue));
+        // SAFETY: the caller vouches for the arguments, until the epilogue has run.
+        unsafe {
+            self.run_as(family.as_ref().map(Family::first), range, args)?;
+            Ok(family.and_then(|family| family.descendants()))
+        }
+    }
+
     /// Runs every work-group, and flushes what the kernel printed.
     ///
     /// # Safety
     ///
     /// `args` match the kernel's parameters and name live memory.
-    pub unsafe fn run(&self, range: &NdRange, args: &[Arg]) -> Result<(), DeviceError> {
+    pub unsafe fn run_as(
+        &self,
+        member: Option<Member>,
+        range: &NdRange,
+        args: &[Arg],
+    ) -> Result<(), DeviceError> {
         let stats = self.tiers.stats().map(|stats| (stats, Clock::Wall.now()));
         // SAFETY: the caller vouches for the arguments, and a plan's code fits its launch.
         let width = unsafe {
-            self.frame.launch(range, args, |launch, workspace| {
+            self.frame.launch(range, args, member, |launch, workspace| {
                 self.run_slices(range, args, launch, workspace)
             })
         }?;

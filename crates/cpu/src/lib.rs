@@ -1,11 +1,12 @@
 //! Internal to Weft: the CPU device.
 //!
 //! `tier` decides which code a launch uses and has it compiled, `run` spreads the launch over the
-//! threads, and `kernel` joins the two.
+//! threads, and `kernel` joins the two. `family` runs the kernels that others enqueue.
 
 mod code;
 mod device;
 pub mod direct;
+mod family;
 mod kernel;
 mod memory;
 mod program;

@@ -5,23 +5,28 @@ use std::sync::Arc;
 use weftcl_ir::{Entity, FuncId, Global, Module, RelocTarget, Space};
 use weftcl_runtime::device::{Allocation, DeviceError, DeviceKernel, DeviceProgram};
 
+use crate::family::Blocks;
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 
 pub struct Program {
     module: Arc<Module>,
     variables: Arc<Variables>,
+    blocks: Arc<Blocks>,
 }
 
 impl Program {
     pub fn new(module: Arc<Module>) -> Result<Self, DeviceError> {
-        Ok(Self { variables: Arc::new(Variables::new(&module)?), module })
+        let variables = Arc::new(Variables::new(&module)?);
+        let blocks = Arc::new(Blocks::new(module.clone(), variables.clone()));
+        Ok(Self { module, variables, blocks })
     }
 }
 
 impl DeviceProgram for Program {
     fn kernel(&self, id: FuncId) -> Result<Arc<dyn DeviceKernel>, DeviceError> {
-        Ok(Arc::new(Kernel::new(self.module.clone(), id, self.variables.clone())))
+        let Self { module, variables, blocks } = self;
+        Ok(Arc::new(Kernel::new(module.clone(), id, variables.clone(), Some(blocks.clone()))))
     }
 }
 
@@ -50,7 +55,9 @@ impl Variables {
             addresses[id.index()] = next.next_multiple_of(align(global));
             next = addresses[id.index()] + global.size;
         }
-        for (id, global) in globals() {
+        // Only the address of a block's name is ever used.
+        let has_contents = |global: &Global| !global.relocs.iter().any(|it| module.names_block(it));
+        for (id, global) in globals().filter(|(_, global)| has_contents(global)) {
             let start = addresses[id.index()] as *mut u8;
             // SAFETY: the variable was given this part of `memory` above.
             let bytes = unsafe {

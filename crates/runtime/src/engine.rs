@@ -45,7 +45,8 @@ pub trait Engine: Send + Sync {
     /// The device can write to `to` over `extent`.
     unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) -> Result<(), DeviceError>;
 
-    /// Runs every work-group of one of this device's kernels.
+    /// Runs every work-group of one of this device's kernels. If there is a default queue on the
+    /// device, its name follows the kernel's own arguments as an [`Arg::Word`].
     ///
     /// # Safety
     ///
@@ -58,8 +59,8 @@ pub trait Engine: Send + Sync {
     ) -> Result<Option<Epilogue>, DeviceError>;
 }
 
-/// What is left for the host to do once a launch has ended, such as printing its output. It runs
-/// before the command's event ends, and is only dropped if the launch failed.
+/// What is left for the host to do once a launch has ended, such as printing its output or running
+/// the kernels that it enqueued. It runs before the command's event ends, and is only dropped if the launch failed.
 pub type Epilogue = Box<dyn FnOnce() -> Result<(), DeviceError> + Send>;
 
 /// A device with memory of its own.
@@ -78,6 +79,28 @@ pub trait Accelerator: Send + Sync {
 
     /// Whether these bytes are from [`Self::allocate_common`], so that a copy of them holds nobody.
     fn is_pinned(&self, bytes: Bytes) -> bool;
+
+    /// `None` if the device has nothing quicker than being given the same work again.
+    fn start_recording(&self) -> Option<Box<dyn Recorder>> {
+        None
+    }
+}
+
+/// Notes work, in order, instead of doing it. It may refuse anything, as it must a launch that
+/// would have an [`Epilogue`]; the runtime then drops it, and submits that work piece by piece.
+pub trait Recorder: Engine {
+    fn finish(self: Box<Self>) -> Result<Box<dyn Recording>, DeviceError>;
+}
+
+/// Work that a device can repeat in one call. It has its own copy of patterns and arguments, and
+/// is dropped only when its replays have ended.
+pub trait Recording: Any + Send + Sync {
+    /// Submits all of it to any stream of its device. Earlier replays may be unfinished.
+    ///
+    /// # Safety
+    ///
+    /// The addresses that were recorded are still valid.
+    unsafe fn replay(&self, stream: &dyn Stream) -> Result<(), DeviceError>;
 }
 
 /// Where the pages of common memory are.
@@ -93,7 +116,7 @@ pub enum Placement {
 ///
 /// One thread submits at a time, but others may mark, poll and wait meanwhile. If work fails, so
 /// does every later poll or wait that covers it. A stream is dropped only when its work has ended.
-pub trait Stream: Engine + Progress {
+pub trait Stream: Engine + Progress + Any {
     /// The point after all that has been submitted. The runtime asks only when it has a use for it.
     fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>, DeviceError>;
 

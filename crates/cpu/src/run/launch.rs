@@ -9,11 +9,13 @@ use weftcl_ir::{FuncId, Module};
 use weftcl_runtime::device::{Arg, DeviceError, NdRange};
 
 use super::grid::{self, Grid};
-use super::printf::{self, Output};
+use super::host::{self, Host};
+use super::printf::Output;
 use super::share::Work;
 use super::spaces;
 use super::workspace::{self, Workspace};
 use crate::code::Code;
+use crate::family::Member;
 use crate::program::Variables;
 
 /// What every launch of one kernel has in common.
@@ -39,6 +41,7 @@ impl Frame {
         &self,
         range: &NdRange,
         args: &[Arg],
+        member: Option<Member>,
         body: impl FnOnce(&Launch, &mut Workspace) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         let mut local_bytes = self.local_bytes;
@@ -53,7 +56,7 @@ impl Frame {
                 offset
             }
         }));
-        let output = Output::default();
+        let host = Host { output: Output::default(), member };
         let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
         let (global_size, local_size) = (wide(range.global_size), wide(range.local_size));
         let record = abi::Launch {
@@ -65,8 +68,8 @@ impl Frame {
             local_size,
             enqueued_local_size: local_size,
             num_groups: [0, 1, 2].map(|dim| global_size[dim] / local_size[dim]),
-            host: printf::host_call,
-            host_data: (&raw const output).cast(),
+            host: host::call,
+            host_data: (&raw const host).cast(),
         };
         let launch = Launch { record, local_bytes };
         workspace::borrow_thread(|workspace| body(&launch, workspace))
@@ -78,7 +81,7 @@ pub struct Launch {
     local_bytes: u64,
 }
 
-// SAFETY: the record points to memory that does not change during the launch, and to a mutex.
+// SAFETY: the record points to memory that does not change during the launch, and to mutexes.
 unsafe impl Sync for Launch {}
 
 impl Launch {

@@ -61,7 +61,9 @@ pub struct Guard {
 impl Subjects {
     /// `module` holds only what the kernel reaches.
     pub fn new(module: &Module, kernel: FuncId, interest: &Interest) -> Self {
-        let mut shape = vec![Subject::ZeroOffset, Subject::Disjoint, Subject::SmallObjects];
+        let mut shape = vec![Subject::ZeroOffset, Subject::Disjoint];
+        // A block reaches its parent's objects through any pointer among the bytes it has captured.
+        shape.extend((!module.functions[kernel].is_block()).then_some(Subject::SmallObjects));
         shape.extend(interest.local_size.then_some(Subject::LocalSize));
         let asks_size = |&dim: &usize| {
             let mut values = module.functions.values().flat_map(|func| func.values.values());
@@ -145,11 +147,14 @@ impl Subjects {
     fn disjoint(&self, args: &[Arg]) -> bool {
         self.objects.iter().enumerate().all(|(count, &(arg, written))| {
             let a = memory_of(&args[arg]);
-            self.objects[..count].iter().all(|&(other, other_written)| {
-                let b = memory_of(&args[other]);
-                let apart = a.address + a.size <= b.address || b.address + b.size <= a.address;
-                apart || !(written || other_written)
-            })
+            // A bare address may be in any object, a variable of the program's included.
+            let is_placed = !matches!(args[arg], Arg::Word(_));
+            is_placed
+                && self.objects[..count].iter().all(|&(other, other_written)| {
+                    let b = memory_of(&args[other]);
+                    let apart = a.address + a.size <= b.address || b.address + b.size <= a.address;
+                    apart || !(written || other_written)
+                })
         })
     }
 
