@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{FuncId, GlobalId, Module, Op, Space, Table};
+use weftcl_ir::{FuncId, Function, GlobalId, Module, Op, Space, Table};
 
 /// The alignment of the local and scratch memory given to an [`Entry`].
 pub const ALIGN: usize = 128;
@@ -17,6 +17,14 @@ pub const OVERHANG: usize = 128;
 
 /// The largest work-group.
 pub const MAX_GROUP_SIZE: usize = 4096;
+
+/// The sub-group widths that a kernel may require.
+pub const SUB_GROUP_WIDTHS: [u32; 3] = [8, 16, 32];
+
+/// A kernel's sub-group width. The default is the same on every processor, so that results are too.
+pub fn sub_group_width(kernel: &Function) -> u32 {
+    kernel.kernel.as_ref().and_then(|info| info.sub_group_size).unwrap_or(16)
+}
 
 /// The stack that an [`Entry`] may count on. Large private objects live in scratch memory.
 pub const STACK_BYTES: usize = 16 << 20;

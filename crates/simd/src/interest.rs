@@ -17,7 +17,11 @@ pub fn interest(module: &Module, kernel: FuncId) -> Interest {
     };
     let is_of_group = |op| {
         use Query::{EnqueuedLocalSize, GroupId, LocalId, LocalSize, NumGroups};
-        matches!(op, Op::Query(LocalId | GroupId | LocalSize | EnqueuedLocalSize | NumGroups, _))
+        matches!(op, Op::SubGroup(_) | Op::Query(Query::SubGroupLane, _))
+            || matches!(
+                op,
+                Op::Query(LocalId | GroupId | LocalSize | EnqueuedLocalSize | NumGroups, _)
+            )
     };
     let mut values = module.functions.values().flat_map(|func| func.values.values());
     let local_size = values.any(|value| is_of_group(value.op)) || cooperates(module, func);

@@ -22,7 +22,7 @@ use weftcl_opt::Level;
 
 use analysis::{Analysis, GroupView};
 use plan::{Tile, buffers};
-use prepare::{callees, induction, polling, runs, solo};
+use prepare::{Pauses, callees, induction, polling, runs, solo, sub_groups};
 
 /// Vector code needs little of LLVM but its code generator.
 const PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
@@ -39,11 +39,16 @@ const IN_PLACE_LIMIT: usize = 6000;
 pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tuned, Error> {
     let (mut module, kernel) = optimize(module, kernel, request)?;
     let locals = LocalLayout::new(&module, kernel);
+    let sub_group = sub_groups::width(&module, kernel);
 
     let func = &mut module.functions[kernel];
     analysis::canonicalize(func);
     let yields = polling::insert_yields(func);
-    let plans = plan::choose(&module, &module.functions[kernel], request);
+    let meetings = match sub_group.is_some() && !yields.is_empty() {
+        true => sub_groups::insert_meetings(&mut module, kernel)?,
+        false => Vec::new(),
+    };
+    let plans = plan::choose(&module, &module.functions[kernel], sub_group, request);
     let plan = plans[request.choice.min(plans.len() - 1)];
 
     let func = &mut module.functions[kernel];
@@ -68,7 +73,13 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     let defined = module.functions.values().filter(|func| func.is_defined());
     let size: usize = defined.map(|f| weftcl_ir::cfg::Cfg::new(f).insts(f).count()).sum();
 
-    let program = prepare::program(module, kernel, (&group, &yields), &plan, request)?;
+    let program = prepare::program(
+        module,
+        kernel,
+        (&group, Pauses { yields: &yields, meetings: &meetings }),
+        &plan,
+        request,
+    )?;
     let (llvm, remarks) = emit::module(&emit::Context {
         program: &program,
         isa: request.isa,
@@ -96,6 +107,9 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
 /// The kernel and what it still calls, with every barrier and polling loop in the kernel itself.
 fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Module, FuncId), Error> {
     let (mut module, kernel) = weftcl_opt::extract(module, kernel);
+    let func = &mut module.functions[kernel];
+    let width = weftcl_abi::sub_group_width(func);
+    func.kernel.iter_mut().for_each(|info| info.sub_group_size = Some(width));
     weftcl_opt::specialize(&mut module, kernel, &request.known);
     weftcl_opt::optimize(&mut module, kernel, Level::Full, &request.known);
     let waits = callees::reaching(&module, |func| {
@@ -103,6 +117,11 @@ fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Modul
     });
     if !weftcl_opt::inline_where(&mut module, kernel, |callee, _| waits[callee]) {
         return Err(Error::Unsupported("barriers in recursive or very many calls"));
+    }
+    // If the kernel turns out to poll, its sub-group operations start regions too.
+    let meets = callees::reaching(&module, |func| callees::has(func, sub_groups::is_operation));
+    if meets[kernel] && callees::has(&module.functions[kernel], polling::observes) {
+        weftcl_opt::inline_where(&mut module, kernel, |callee, _| meets[callee]);
     }
     let (mut module, kernel) = weftcl_opt::extract(&module, kernel);
     let calls_kernel = |func: &weftcl_ir::Function| {

@@ -5,6 +5,8 @@ use std::mem::offset_of;
 use weftcl_abi::{Entry, Launch, Span};
 use weftcl_ir::Query;
 
+use crate::exchange;
+
 /// Why a function that can suspend has returned. Each is a bit, and they are ordered by urgency.
 #[derive(Clone, Copy)]
 pub enum Status {
@@ -12,6 +14,8 @@ pub enum Status {
     Ready = 1,
     AtBarrier = 2,
     Returned = 4,
+    /// It waits for its sub-group, and no sweep wakes it until [`exchange`] has made it ready.
+    AtLanes = 8,
 }
 
 /// The start of the frame of a function that can suspend.
@@ -43,7 +47,8 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn query_offset(query: Query, dimension: u8) -> usize {
+    /// `None` for a query that has no field.
+    pub fn query_offset(query: Query, dimension: u8) -> Option<usize> {
         let array = match query {
             Query::GlobalId => offset_of!(Self, global_id),
             Query::LocalId => offset_of!(Self, local_id),
@@ -53,10 +58,10 @@ impl Item {
             Query::EnqueuedLocalSize => offset_of!(Self, launch.enqueued_local_size),
             Query::NumGroups => offset_of!(Self, launch.num_groups),
             Query::GlobalOffset => offset_of!(Self, launch.global_offset),
-            Query::WorkDim => return offset_of!(Self, launch.work_dim),
-            Query::SubGroupWidth | Query::SubGroupLane => unreachable!("the plan refuses these"),
+            Query::WorkDim => return Some(offset_of!(Self, launch.work_dim)),
+            Query::SubGroupWidth | Query::SubGroupLane => return None,
         };
-        array + usize::from(dimension) * size_of::<u64>()
+        Some(array + usize::from(dimension) * size_of::<u64>())
     }
 }
 
@@ -64,8 +69,8 @@ impl Item {
 /// the ids in dimension 0. If it can suspend, it advances `frame` too.
 type Row = unsafe extern "C" fn(*mut Item);
 
-/// An [`Entry`] with two more arguments, which the generated entry supplies.
-pub type Driver = unsafe extern "C" fn(*const Launch, *const Span, *mut u8, *mut u8, Row, u64);
+/// An [`Entry`] with three more arguments, which the generated entry supplies.
+pub type Driver = unsafe extern "C" fn(*const Launch, *const Span, *mut u8, *mut u8, Row, u64, u64);
 
 pub fn driver(suspends: bool) -> Driver {
     if suspends { run::<true> } else { run::<false> }
@@ -85,6 +90,7 @@ unsafe extern "C" fn run<const SUSPENDS: bool>(
     scratch: *mut u8,
     row: Row,
     frame_bytes: u64,
+    sub_group_width: u64,
 ) {
     // SAFETY: both records are live for the call.
     let (Span { start, end }, record) = unsafe { (*span, *launch) };
@@ -106,7 +112,11 @@ unsafe extern "C" fn run<const SUSPENDS: bool>(
                 item.group_id = [x, y, z];
                 // SAFETY: as the caller promises.
                 unsafe {
-                    if SUSPENDS { run_in_turns(&mut item, row) } else { sweep(&mut item, row) }
+                    if SUSPENDS {
+                        run_in_turns(&mut item, row, sub_group_width as usize)
+                    } else {
+                        sweep(&mut item, row)
+                    }
                 }
             }
         }
@@ -117,9 +127,9 @@ unsafe extern "C" fn run<const SUSPENDS: bool>(
 ///
 /// # Safety
 /// As for [`run`]. `item.frame` must be the start of the scratch memory.
-unsafe fn run_in_turns(item: &mut Item, row: Row) {
-    let frames = item.frame;
-    for index in 0..item.launch.local_size.iter().product() {
+unsafe fn run_in_turns(item: &mut Item, row: Row, sub_group_width: usize) {
+    let (frames, items) = (item.frame, item.launch.local_size.iter().product());
+    for index in 0..items {
         let header = FrameHeader { resume: 0, status: Status::Ready as u32 };
         // SAFETY: the scratch memory has an aligned frame for each work-item.
         unsafe {
@@ -132,6 +142,13 @@ unsafe fn run_in_turns(item: &mut Item, row: Row) {
         // SAFETY: as the caller promises.
         unsafe { sweep(item, row) };
         item.frame = frames;
+        let (frame_bytes, items) = (item.frame_bytes as usize, items as usize);
+        if item.seen & Status::AtLanes as u32 != 0
+            // SAFETY: the frames are as the sweep has left them.
+            && unsafe { exchange::serve(frames, frame_bytes, items, sub_group_width) }
+        {
+            item.seen |= Status::Ready as u32;
+        }
         let waiting = [Status::Ready, Status::AtBarrier];
         wake = waiting.into_iter().find(|&status| item.seen & status as u32 != 0);
     }

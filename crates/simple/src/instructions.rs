@@ -65,9 +65,7 @@ impl Translator<'_> {
     pub fn operand(&mut self, value: Value) -> clif::Value {
         match self.func.op(value) {
             Op::Const(bits) => constant(&mut self.at, self.func.ty(value), bits),
-            Op::Query(query, dimension) => {
-                self.load(I64, self.item, Item::query_offset(query, dimension))
-            }
+            Op::Query(query, dimension) => self.query(query, dimension),
             Op::SlotAddr(slot) => self.slot_address(slot),
             Op::GlobalAddr(global) => self.global_address(global),
             Op::FuncAddr(id) => {
@@ -122,7 +120,8 @@ impl Translator<'_> {
                 self.suspend(Status::AtBarrier);
                 return None;
             }
-            Op::Const(_) | Op::Param | Op::Query(..) | Op::SubGroup(_) => return None,
+            Op::SubGroup(op) => return self.sub_group(inst, op, &args),
+            Op::Const(_) | Op::Param | Op::Query(..) => return None,
             Op::SlotAddr(_) | Op::GlobalAddr(_) | Op::FuncAddr(_) => return None,
             Op::Call(_) | Op::CallIndirect | Op::Result(_) | Op::Machine(_) => return None,
         })
@@ -180,6 +179,7 @@ impl Translator<'_> {
         });
         let callee = if let Op::Call(id) = func.op(inst) { Some(id) } else { None };
         let suspends = callee.map_or(self.plan.indirect_suspends, |id| self.plan.suspends(id));
+        self.note_call(inst);
         let emit = |this: &mut Self| {
             let mut args = this.operands(func.args(inst));
             let hidden = [this.item, this.callee_frame()];

@@ -4,17 +4,21 @@
 //! it the quickest way to a first result, and the reference for the tuned form.
 //!
 //! Each IR function becomes one machine function. The kernel's also loops over a row of work-items,
-//! and [`driver`] calls it for every row of every group. A function that can reach a barrier or a
-//! polling loop ([`plan`]) is a state machine: it notes its place in a frame in scratch memory and
-//! returns, and goes on from there when it is called again ([`translate`], [`spill`]).
+//! and [`driver`] calls it for every row of every group. A function that can reach a barrier, a
+//! polling loop ([`plan`]) or a sub-group operation ([`meet`], [`exchange`]) is a state machine: it
+//! notes its place in a frame in scratch memory and returns, and goes on from there when it is called
+//! again ([`translate`], [`spill`]).
 
 #![deny(unsafe_code)]
 
 mod arithmetic;
 #[allow(unsafe_code)]
 mod driver;
+#[allow(unsafe_code)]
+mod exchange;
 mod instructions;
 mod machine;
+mod meet;
 mod plan;
 mod spill;
 mod translate;
@@ -64,7 +68,7 @@ pub fn compile(module: &Module, kernel: FuncId) -> Result<Compiled, Error> {
 
     let bytes = plan.deepest_frames(&frames);
     let suspends = plan.suspends(kernel);
-    assembler.add(Symbol::Entry, |out| translate::entry(suspends, bytes, out))?;
+    assembler.add(Symbol::Entry, |out| translate::entry(suspends, bytes, plan.width, out))?;
     let needs = if suspends {
         Needs { scratch_fixed: 0, scratch_per_item: bytes }
     } else {

@@ -1,14 +1,15 @@
 //! What is decided before any code is made: which functions are needed, and where they suspend.
 //!
-//! A work-item suspends at a barrier. It also does so on the back edge of a loop that polls, that is,
-//! uses the result of an atomic or a volatile load of shared memory: it may be waiting for another
-//! work-item of its group, which must get a turn.
+//! A work-item suspends at a barrier and where it meets its sub-group. It also does so on the back
+//! edge of a loop that polls, that is, uses the result of an atomic or a volatile load of shared
+//! memory: it may be waiting for another work-item of its group, which must get a turn.
 
 use weftcl_abi::LocalLayout;
 use weftcl_ir::cfg::{Cfg, Dominators, Loops};
 use weftcl_ir::{Block, FuncId, Function, Module, Op, Space, Table, Value};
 
 use crate::Error;
+use crate::meet::{Places, meets};
 
 /// Recursion through frames in scratch memory has room for this many of the largest frame, and at
 /// least for [`RECURSION_BYTES`].
@@ -19,6 +20,9 @@ pub struct Plan<'a> {
     pub module: &'a Module,
     pub locals: LocalLayout,
     pub recursive: bool,
+    /// The sub-group width, and whether any function has a sub-group operation.
+    pub width: u32,
+    pub meets: bool,
     /// Whether the functions whose address is taken can suspend. They share one convention.
     pub indirect_suspends: bool,
     /// The functions that the kernel reaches, callees first.
@@ -30,11 +34,13 @@ pub struct Facts {
     pub cfg: Cfg,
     /// The edges on which the other work-items get a turn, sorted.
     pub yields: Vec<(Block, Block)>,
+    pub places: Places,
     /// With every function whose address is taken, if there is an indirect call.
     callees: Vec<FuncId>,
     /// The instructions of its own that poll.
     polls: Vec<Value>,
     calls_indirectly: bool,
+    meets: bool,
     suspends: bool,
     is_called: bool,
 }
@@ -45,6 +51,8 @@ impl<'a> Plan<'a> {
             module,
             locals: LocalLayout::new(module, kernel),
             recursive: false,
+            width: weftcl_abi::sub_group_width(&module.functions[kernel]),
+            meets: false,
             indirect_suspends: false,
             order: Vec::new(),
             facts: module.functions.keys().map(|_| None).collect(),
@@ -52,6 +60,7 @@ impl<'a> Plan<'a> {
         let addressed = plan.discover(kernel)?;
         plan.sort(kernel, &addressed);
         plan.find_yields();
+        plan.find_places();
         let mut suspends = plan.spread(|facts| facts.suspends);
         if addressed.iter().any(|&id| suspends[id]) {
             plan.indirect_suspends = true;
@@ -105,13 +114,6 @@ impl<'a> Plan<'a> {
                 if !func.is_defined() {
                     return Err(Error::Undefined(func.name.clone()));
                 }
-                let needs_lanes = |op| {
-                    use weftcl_ir::Query::{SubGroupLane, SubGroupWidth};
-                    matches!(op, Op::SubGroup(_) | Op::Query(SubGroupWidth | SubGroupLane, _))
-                };
-                if func.values.values().any(|value| needs_lanes(value.op)) {
-                    return Err(Error::Codegen("sub-groups are not supported".into()));
-                }
                 let known = addressed.len();
                 let facts = Facts::scan(func, &mut addressed);
                 work.extend(facts.callees.iter().chain(&addressed[known..]).map(|&id| (id, true)));
@@ -163,6 +165,20 @@ impl<'a> Plan<'a> {
         }
     }
 
+    fn find_places(&mut self) {
+        let reaches = self.spread(|facts| facts.meets);
+        for id in self.order.clone().into_iter().filter(|&id| reaches[id]) {
+            let (func, facts) = (&self.module.functions[id], self.facts_mut(id));
+            let may_meet = |op| match op {
+                Op::Call(callee) => reaches[callee],
+                _ => op == Op::CallIndirect || meets(op),
+            };
+            facts.places = Places::new(id, func, &facts.cfg, may_meet);
+            facts.suspends = true;
+            self.meets = true;
+        }
+    }
+
     fn find_yields(&mut self) {
         let polls = self.spread(|facts| !facts.polls.is_empty());
         for id in self.order.clone().into_iter().filter(|&id| polls[id]) {
@@ -207,7 +223,8 @@ impl Facts {
         callees.sort_unstable();
         callees.dedup();
         let (yields, is_called) = (Vec::new(), false);
-        Self { cfg, yields, callees, polls, calls_indirectly, suspends, is_called }
+        let (places, meets) = (Places::default(), cfg.insts(func).any(|i| meets(func.op(i))));
+        Self { cfg, yields, places, callees, polls, calls_indirectly, meets, suspends, is_called }
     }
 }
 

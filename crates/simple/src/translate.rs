@@ -14,14 +14,15 @@ use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData, T
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weftcl_ir::{
-    ArgKind, Block, Edge, FuncId, Function, Slot, Space, Table, Terminator, Type, Value,
+    ArgKind, Block, Edge, FuncId, Function, Slot, Space, SubGroupOp, Table, Terminator, Type, Value,
 };
 
 use crate::arithmetic::{constant, machine_type};
 use crate::driver::{FrameHeader, Item, Status, driver};
+use crate::exchange::Meeting;
 use crate::instructions::{Place, call_address, import, signature};
 use crate::machine::Symbol;
-use crate::plan::Plan;
+use crate::plan::{Facts, Plan};
 use crate::spill;
 
 /// The alignment of frames, and the most that the stack offers.
@@ -59,11 +60,12 @@ pub struct Translator<'a> {
 }
 
 /// Writes the [`weftcl_abi::Entry`], which hands the row function to the driver.
-pub fn entry(suspends: bool, frame_bytes: u64, out: &mut clif::Function) {
+pub fn entry(suspends: bool, frame_bytes: u64, sub_group_width: u32, out: &mut clif::Function) {
     let (mut at, mut args) = begin(out, signature([I64; 4], []));
     let row = import(&mut at, Symbol::Row, signature([I64], []));
     args.push(at.ins().func_addr(I64, row));
     args.push(constant(&mut at, Type::I64, frame_bytes));
+    args.push(constant(&mut at, Type::I64, sub_group_width.into()));
     let driver = constant(&mut at, Type::PTR, driver(suspends) as usize as u64);
     call_address(&mut at, driver, &args, []);
     at.ins().return_(&[]);
@@ -85,6 +87,7 @@ pub fn function(plan: &Plan, id: FuncId, role: Role, out: &mut clif::Function) -
             values[param] = Some(at.func.dfg.append_block_param(new, machine_type(func.ty(param))));
         }
     }
+    let header = if plan.meets { size_of::<Meeting>() } else { size_of::<FrameHeader>() };
     let mut translator = Translator {
         plan,
         func,
@@ -94,7 +97,7 @@ pub fn function(plan: &Plan, id: FuncId, role: Role, out: &mut clif::Function) -
         places: Table::filled(func.slots.len(), None),
         imports: FxHashMap::default(),
         suspends,
-        frame_bytes: if suspends { size_of::<FrameHeader>() as u64 } else { 0 },
+        frame_bytes: if suspends { header as u64 } else { 0 },
         stack_bytes: 0,
         id,
         blocks,
@@ -133,7 +136,11 @@ fn block_args(values: &[clif::Value]) -> SmallVec<[BlockArg; 8]> {
     values.iter().map(|&value| value.into()).collect()
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    pub fn facts(&self) -> &'a Facts {
+        self.plan.facts(self.id)
+    }
+
     pub fn load(&mut self, ty: clif::Type, base: clif::Value, offset: usize) -> clif::Value {
         self.at.ins().load(ty, MemFlagsData::trusted(), base, offset as i32)
     }
@@ -231,7 +238,7 @@ impl Translator<'_> {
 
     /// Ends the current block with the way into the function's blocks, and writes them.
     fn body(&mut self, params: &[clif::Value]) {
-        let (func, facts) = (self.func, self.plan.facts(self.id));
+        let (func, facts) = (self.func, self.facts());
         let dispatch = self.at.current_block().expect("the cursor is in a block");
         for &block in &facts.cfg.order {
             self.enter(self.block(block));
@@ -293,11 +300,14 @@ impl Translator<'_> {
     }
 
     fn yields(&self, from: Block, edge: &Edge) -> bool {
-        self.plan.facts(self.id).yields.binary_search(&(from, edge.to)).is_ok()
+        let Facts { yields, places, .. } = self.facts();
+        yields.binary_search(&(from, edge.to)).is_ok() || places.of_turn(from, edge.to).is_some()
     }
 
     fn jump(&mut self, from: Block, edge: &Edge) {
-        if self.yields(from, edge) {
+        if let Some(place) = self.facts().places.of_turn(from, edge.to) {
+            self.meet(place, SubGroupOp::Meet, Type::Void);
+        } else if self.yields(from, edge) {
             self.suspend(Status::Ready);
         }
         let (to, args) = (self.block(edge.to), block_args(&self.operands(&edge.args)));

@@ -85,6 +85,60 @@ impl Alignment {
         }))
     }
 
+    /// Each lane's value modulo the length of a row, if those are constants.
+    pub fn lane_numbers(
+        &self,
+        func: &Function,
+        of: &Table<Value, Shape>,
+        value: Value,
+    ) -> Option<Vec<u32>> {
+        let (values, known) = self.low_bits(func, of, value, 8);
+        let numbers = values.into_iter().map(|value| (value % self.lanes) as u32);
+        (known >= self.lanes.checked_ilog2()?).then(|| numbers.collect())
+    }
+
+    /// Each lane's value, and how many of its low bits are right, looking `depth` instructions back.
+    fn low_bits(
+        &self,
+        func: &Function,
+        of: &Table<Value, Shape>,
+        value: Value,
+        depth: u32,
+    ) -> (Vec<u64>, u32) {
+        use BinOp::{Add, And, Mul, Or, Sub, Xor};
+        let (op, ty, args) = (func.op(value), func.ty(value), func.args(value));
+        let each = |value: &dyn Fn(usize) -> u64| (0..self.lanes as usize).map(value).collect();
+        match (op, of[value].lanes) {
+            (Op::Const(bits), _) => return (each(&|_| bits), u64::BITS),
+            (LANE, _) => return (each(&|lane| lane as u64), u64::BITS),
+            (_, Lanes::Affine(stride)) if depth == 0 || stride == 0 || !op.is_pure() => {
+                return (
+                    each(&|lane| stride.wrapping_mul(lane as i64) as u64 & ty.mask()),
+                    self.zeros[value].min(ty.bits() - 1),
+                );
+            }
+            _ if depth == 0 || !op.is_pure() || args.is_empty() => return (each(&|_| 0), 0),
+            _ => {}
+        }
+        let operands: Vec<_> =
+            args.iter().map(|&arg| self.low_bits(func, of, arg, depth - 1)).collect();
+        let least = operands.iter().map(|operand| operand.1).min().unwrap_or(0);
+        let is_cut = |by: Option<u64>| by.is_some_and(|by| by.checked_shr(least).unwrap_or(0) == 0);
+        let known = match op {
+            _ if least == u64::BITS => least,
+            Op::Binary(And) if is_cut(func.as_const(args[1])) => u64::BITS,
+            Op::Binary(Add | Sub | Mul | And | Or | Xor)
+            | Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt) => least.min(ty.bits() - 1),
+            _ => 0,
+        };
+        let result = |lane: usize| {
+            let bits =
+                [0, 1, 2].map(|index| operands.get(index).map_or(0, |operand| operand.0[lane]));
+            eval::apply(op, ty, func.ty(args[0]), bits).unwrap_or(0)
+        };
+        (each(&result), known)
+    }
+
     /// Each lane minus the first, looking `depth` instructions back.
     pub fn pattern(
         &self,

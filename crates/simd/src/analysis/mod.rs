@@ -26,6 +26,11 @@ pub trait Sources {
     /// The shape of a value about which nothing is known.
     fn unknown(&self) -> Shape;
 
+    /// The lanes of a sub-group, if that is settled.
+    fn sub_group_width(&self) -> Option<u32> {
+        None
+    }
+
     /// The lanes in a row, if that is settled, and a parameter that is a multiple of it.
     fn aligned_row(&self) -> Option<(u32, usize)> {
         None
@@ -113,6 +118,11 @@ impl Analysis {
         self.alignment.pattern(func, &self.shapes, value, 8)
     }
 
+    /// For a row that is a sub-group, the lane that a value names in each lane, if those are constants.
+    pub fn lane_numbers(&self, func: &Function, value: Value) -> Option<Vec<u32>> {
+        self.alignment.lane_numbers(func, &self.shapes, value)
+    }
+
     /// The divergent branches on which nearly every tile is of one mind, such as `if (i < n)`, and
     /// before which nothing has an effect. A tile that disagrees there can start again.
     pub fn guards(&self, func: &Function) -> Vec<Block> {
@@ -144,6 +154,7 @@ impl Sources for GroupView {
         match func.op(value) {
             Op::Query(GlobalId | LocalId, dim) if dim == self.axis => Shape::LANE,
             Op::Query(GlobalId | LocalId, _) => Shape::ROW,
+            Op::Query(weftcl_ir::Query::SubGroupLane, _) => Shape { rows: true, ..Shape::LANE },
             Op::SlotAddr(_) => Shape { lanes: Lanes::Likely(4), rows: true },
             Op::Result(_) => self.unknown(),
             _ => Shape::UNIFORM,

@@ -5,7 +5,7 @@
 //! its group and a store down to the last, so nothing that may alias comes between them.
 
 use rustc_hash::FxHashMap;
-use weftcl_ir::{Access, Block, Function, Op, Type, Value};
+use weftcl_ir::{Access, Block, Function, Op, SubGroupOp, Type, Value};
 
 use super::{Address, Offset};
 
@@ -59,6 +59,7 @@ pub fn find(
         let (access, is_store) = match func.op(inst) {
             Op::Load(access) if !access.volatile => (access, false),
             Op::Store(access) if !access.volatile => (access, true),
+            Op::SubGroup(op) if op != SubGroupOp::Barrier => continue,
             op => {
                 if op.has_effect() {
                     closed.append(&mut open);

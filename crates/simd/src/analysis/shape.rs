@@ -1,6 +1,7 @@
 //! How one value changes from lane to lane and from row to row.
 
-use weftcl_ir::{BinOp, Cast, Function, Op, Table, Type, Value};
+use weftcl_ir::sub_group::MAX_WIDTH;
+use weftcl_ir::{BinOp, Cast, Function, Op, SubGroupOp, Table, Type, Value};
 
 use super::Sources;
 use super::alignment::Alignment;
@@ -99,6 +100,18 @@ pub(super) fn of(
     match func.op(inst) {
         Op::Query(..) | Op::SlotAddr(_) | Op::Result(_) => sources.source(func, inst, shapes),
         Op::Atomic(_) | Op::Host(_) => sources.unknown(),
+        Op::SubGroup(op) => {
+            let is_shared = match op {
+                SubGroupOp::Reduce(_, cluster) => {
+                    u32::from(cluster) >= sources.sub_group_width().unwrap_or(MAX_WIDTH)
+                }
+                SubGroupOp::Shuffle => shapes[func.args(inst)[1]].lanes == Lanes::UNIFORM,
+                SubGroupOp::Scan(_) => false,
+                SubGroupOp::Ballot | SubGroupOp::Barrier | SubGroupOp::Meet => true,
+            };
+            let lanes = if is_shared { Lanes::UNIFORM } else { Lanes::Varying };
+            Shape { lanes, ..sources.unknown() }
+        }
         Op::Load(access) if access.volatile => sources.unknown(),
         _ => Shape {
             lanes: alignment.lanes(func, inst, shapes).unwrap_or_else(|| lanes(func, inst, shapes)),

@@ -153,6 +153,7 @@ impl Body<'_, '_> {
                 Op::Fence(order, scope) => self.fence(order, scope),
                 Op::Host(call) => self.host_call(inst, call),
                 Op::Call(callee) => self.call(block, inst, callee),
+                Op::SubGroup(op) => self.sub_group(inst, op),
                 Op::Result(_) => {}
                 Op::Barrier => return Err(Error::Unsupported("a barrier in a called function")),
                 Op::CallIndirect | Op::FuncAddr(_) => {

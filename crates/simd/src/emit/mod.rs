@@ -9,6 +9,7 @@ mod memory;
 mod prefetch;
 mod remarks;
 mod serial;
+mod sub_group;
 mod text;
 
 use weftcl_abi::LocalLayout;

@@ -34,6 +34,7 @@ pub fn uses(kernel: &Function) -> Vec<Use> {
             {
                 (atomic.space, Use::Sums(kernel.ty(inst)))
             }
+            Op::SubGroup(_) => continue,
             op if op.has_effect() && op != Op::Barrier => return Vec::new(),
             _ => continue,
         };

@@ -59,6 +59,8 @@ pub struct Plan {
     pub defers: bool,
     /// Whether LLVM should look for vectors within one work-item.
     pub packs: bool,
+    /// Whether each vector is a sub-group.
+    pub sub_groups: bool,
 }
 
 /// The most instructions that a tile's copies may add up to.
@@ -78,7 +80,13 @@ pub fn cooperates(module: &Module, kernel: &Function) -> bool {
         || module.functions.values().any(|func| func.is_defined() && callees::has(func, is_shared))
 }
 
-pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan> {
+/// `sub_group` is the width of the sub-groups, if the kernel uses them.
+pub fn choose(
+    module: &Module,
+    kernel: &Function,
+    sub_group: Option<u32>,
+    request: &Request,
+) -> Vec<Plan> {
     let native = request.isa.lanes();
     let size = request.known.local_size;
     let asks = |test: fn(Query) -> bool| {
@@ -87,6 +95,11 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     let knows_groups = asks(|query| matches!(query, Query::LocalId | Query::GroupId));
     let is_wide = |least: u32| size.is_some_and(|size| size[0] >= least);
     let walk = match (cooperates(module, kernel), knows_groups) {
+        // Sub-groups run on from one row into the next, unless rows hold whole ones.
+        _ if let Some(width) = sub_group => match size {
+            Some([x, y, z]) if x.is_multiple_of(width) || y * z == 1 => Walk::Grid,
+            _ => Walk::Flat,
+        },
         (false, false) => Walk::Range,
         (false, true) if size.is_some() && !is_wide(native.min(8)) => Walk::Range,
         _ if is_wide(4) => Walk::Grid,
@@ -104,6 +117,7 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
     let mut along: Vec<_> = [[0, 1, 2], [1, 0, 2], [2, 0, 1]]
         .into_iter()
         .filter(|axes| axes[0] == 0 || walk != Walk::Flat && extent[usize::from(axes[0])] >= 4)
+        .filter(|axes| axes[0] == 0 || sub_group.is_none())
         .map(|axes: [u8; 3]| {
             let profile = Profile::new(kernel, axes[0], request);
             let used = extent[usize::from(axes[0])].min(native);
@@ -125,21 +139,22 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
         speculate: profile.size <= SIZE_LIMIT / 4,
         defers: false,
         packs: tile == Tile::SCALAR && !profile.looks_up,
+        sub_groups: sub_group.is_some(),
     };
     let tiles_along = |axes: [u8; 3], profile: &Profile| {
         let room = [axes[0], axes[1]].map(|dim| extent[usize::from(dim)]);
-        tiles(profile, room, walk, request)
+        tiles(profile, room, walk, sub_group, request)
     };
     plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
     // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
     let is_crowded = 2 * profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
     // So few work-items leave most lanes empty once the threads have shared them out.
     let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
-    if is_crowded
+    let may_gain = is_crowded
         || items < 8
         || profile.scalar_cost < 2.5 * cost
-        || has_calls && profile.scalar_cost < 4.0 * cost
-    {
+        || has_calls && profile.scalar_cost < 4.0 * cost;
+    if may_gain && sub_group.is_none() {
         plans.insert(1, plan([0, 1, 2], profile, Tile::SCALAR));
     }
     if let Some((_, axes, profile)) = along.get(1).filter(|other| other.0 < 1.5 * cost) {
@@ -159,17 +174,25 @@ pub fn choose(module: &Module, kernel: &Function, request: &Request) -> Vec<Plan
 }
 
 /// The tiles that are worth trying in `room` lanes and rows, the best first.
-fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Vec<Tile> {
+fn tiles(
+    profile: &Profile,
+    room: [u32; 2],
+    walk: Walk,
+    sub_group: Option<u32>,
+    request: &Request,
+) -> Vec<Tile> {
     let native = request.isa.lanes();
     let least = if walk == Walk::Range { 4 } else { 1 };
     // Bytes and shorts fill a register only with more lanes.
     let most = if profile.is_narrow && room[0] >= 32 { 32 } else { native };
-    let width = room[0].next_power_of_two().clamp(least, most);
+    let width = sub_group.unwrap_or(room[0].next_power_of_two().clamp(least, most));
     if width == 1 {
         return vec![Tile::SCALAR];
     }
     let most = (SIZE_LIMIT / profile.size.max(1)).clamp(1, 16) as u32;
     let fit = |copies: u32| {
+        // A sub-group may take several registers.
+        let copies = copies / sub_group.map_or(1, |width| width.div_ceil(native));
         let copies = 1u32 << copies.clamp(1, most).ilog2();
         // Within a work-group, a tile that does not divide it leaves a slow remainder.
         let largest = |room: u32, unit: u32, limit: u32| {
@@ -196,5 +219,13 @@ fn tiles(profile: &Profile, room: [u32; 2], walk: Walk, request: &Request) -> Ve
         return vec![fit(copies), fit(1)];
     }
     let other = if copies >= 4 { copies / 2 } else { copies * 2 };
-    vec![fit(copies), fit(other), fit(if copies >= 4 { copies / 4 } else { copies * 4 })]
+    // With one sub-group at a time, a branch that its lanes agree on needs no masks.
+    let last = if sub_group.is_some() && copies >= 2 {
+        1
+    } else if copies >= 4 {
+        copies / 4
+    } else {
+        copies * 4
+    };
+    vec![fit(copies), fit(other), fit(last)]
 }

@@ -32,7 +32,10 @@ pub fn has(func: &Function, test: impl Fn(Op) -> bool) -> bool {
 }
 
 pub fn is_id(op: Op) -> bool {
-    matches!(op, Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId, _))
+    matches!(
+        op,
+        Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId | Query::SubGroupLane, _)
+    )
 }
 
 /// The functions that have no effect and no private objects.

@@ -126,9 +126,26 @@ impl<'a> Space<'a> {
         let index = |b: &mut Builder, op: Op, count: u32| {
             if count > 1 { b.inst(op, Type::I64, &[]) } else { b.int(Type::I64, 0) }
         };
-        let in_tile = |b: &mut Builder| [index(b, LANE, tile.width), index(b, ROW, tile.rows)];
+        let in_tile = |b: &mut Builder| {
+            let lane = index(b, LANE, tile.width);
+            if !self.plan.sub_groups || tile.vectors == 1 {
+                return [lane, index(b, ROW, tile.rows)];
+            }
+            let folded = b.inst(ROW, Type::I64, &[]);
+            let vector = match tile.rows {
+                1 => folded,
+                _ => b.binary_imm(BinOp::URem, folded, tile.vectors.into()),
+            };
+            let row = match tile.rows {
+                1 => b.int(Type::I64, 0),
+                _ => b.binary_imm(BinOp::UDiv, folded, tile.vectors.into()),
+            };
+            let before = b.binary_imm(BinOp::Mul, vector, tile.width.into());
+            [b.binary(BinOp::Add, before, lane), row]
+        };
 
         rewrite_insts(func, |b, inst| match b.func.op(inst) {
+            Op::Query(Query::SubGroupLane, _) => Some(b.inst(LANE, Type::I64, &[])),
             op @ Op::Query(query, dim) if callees::is_id(op) => {
                 let [lane, row] = in_tile(b);
                 let x = b.binary(BinOp::Add, origin[0], lane);

@@ -13,6 +13,7 @@ mod regions;
 pub mod runs;
 mod schedule;
 pub mod solo;
+pub mod sub_groups;
 
 use weftcl_abi::Needs;
 use weftcl_ir::{FuncId, Function, Module, Op, Query, Table, Value};
@@ -21,6 +22,7 @@ use crate::analysis::{self, Analysis, Lanes, Shape, Sources};
 use crate::plan::{Plan, Tile};
 use crate::{Error, Request};
 pub use addresses::is_small;
+pub use regions::Pauses;
 
 /// The index of a lane within its row of the tile. Once ids are lowered, it and [`ROW`] are all
 /// that tells work-items apart.
@@ -93,6 +95,10 @@ impl Sources for TileView<'_> {
         (self.tile.width > 1).then_some((self.tile.lanes(), self.origin.unwrap_or(usize::MAX)))
     }
 
+    fn sub_group_width(&self) -> Option<u32> {
+        Some(self.tile.width)
+    }
+
     fn unknown(&self) -> Shape {
         let lanes = if self.tile.width > 1 { Lanes::Varying } else { Lanes::UNIFORM };
         Shape { lanes, rows: self.tile.rows > 1 }
@@ -103,7 +109,7 @@ impl Sources for TileView<'_> {
 pub fn program(
     mut module: Module,
     kernel: FuncId,
-    (group, yields): (&Analysis, &[Value]),
+    (group, pauses): (&Analysis, Pauses),
     plan: &Plan,
     request: &Request,
 ) -> Result<Program, Error> {
@@ -136,7 +142,7 @@ pub fn program(
         }
     }
 
-    let split = regions::split(&module.functions[kernel], group, yields);
+    let split = regions::split(&module.functions[kernel], group, pauses);
     let storage = private::Layout::new(split.regions.iter().map(|r| &r.func), Some(split.state));
     let space = ids::Space::new(plan, &request.known, &storage, split.regions.len() > 1)?;
     let mut roles = Table::filled(module.functions.len(), Role::Callee);
@@ -145,6 +151,7 @@ pub fn program(
         let mut add = |tile: Tile, partial: bool, may_refuse: bool| {
             let mut func = region.func.clone();
             let origin = space.lower(&mut func, &storage, tile, partial);
+            let tile = if plan.sub_groups { sub_groups::fold(tile) } else { tile };
             finish(&mut func, tile, origin);
             let view = TileView { tile, params: &[], lane_free: &lane_free, origin };
             let may_refuse =

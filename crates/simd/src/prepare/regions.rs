@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{
-    Access, Block, Builder, Cast, Cmp, Edge, Function, Op, Slot, SlotData, Space, Table,
-    Terminator, Type, Value,
+    Access, BinOp, Block, Builder, Cast, Cmp, Edge, Function, Op, Slot, SlotData, Space,
+    SubGroupOp, Table, Terminator, Type, Value,
 };
 
 use super::{callees, liveness};
@@ -24,7 +24,7 @@ pub struct Region {
     pub shared: Vec<(Type, i64)>,
     /// The regions that can come next; zero stands for the end of the kernel.
     pub exits: Vec<usize>,
-    /// Whether it starts where a polling loop gave way, and not at a barrier.
+    /// Whether it starts where a polling loop gave way or a sub-group meets, and not at a barrier.
     pub is_yield: bool,
     /// Whether it does nothing that differs between work-items, so that one run is enough.
     pub is_uniform: bool,
@@ -42,6 +42,24 @@ pub struct Split {
 /// The bytes of one word of the state.
 pub const WORD: i64 = 8;
 
+/// The barriers that are not the kernel's own.
+#[derive(Clone, Copy)]
+pub struct Pauses<'a> {
+    /// Those of polling loops.
+    pub yields: &'a [Value],
+    /// Those of [`super::sub_groups::insert_meetings`].
+    pub meetings: &'a [Value],
+}
+
+/// Why a region starts. The lanes of a sub-group meet only when none of them has a lesser reason to
+/// wait, or the same reason and an earlier region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pause {
+    Yield,
+    Meeting,
+    Barrier,
+}
+
 #[derive(Clone, Copy)]
 enum Home {
     State(i64),
@@ -52,6 +70,7 @@ struct Splitter {
     func: Function,
     /// The first block of each region.
     starts: Vec<Block>,
+    pauses: Vec<Pause>,
     live: Table<Block, Vec<Value>>,
     /// For each region, where the values that it starts with are kept.
     homes: Vec<Vec<(Value, Home)>>,
@@ -60,11 +79,10 @@ struct Splitter {
     next: Option<Slot>,
 }
 
-/// `yields` are the barriers of polling loops.
-pub fn split(kernel: &Function, group: &Analysis, yields: &[Value]) -> Split {
+pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: Pauses) -> Split {
     let mut func = kernel.clone();
     func.kernel = None;
-    let (mut starts, mut is_yield) = (vec![Function::ENTRY], vec![false]);
+    let (mut starts, mut pauses) = (vec![Function::ENTRY], vec![Pause::Barrier]);
     let mut in_step = yields.is_empty();
     for &whole in &group.order.blocks {
         let mut block = whole;
@@ -76,7 +94,11 @@ pub fn split(kernel: &Function, group: &Analysis, yields: &[Value]) -> Split {
             func.blocks[rest].loc = func.blocks[block].loc;
             func.blocks[rest].term =
                 std::mem::replace(&mut func.blocks[block].term, Terminator::Jump(rest.into()));
-            is_yield.push(func.blocks[block].insts.pop().is_some_and(|b| yields.contains(&b)));
+            pauses.push(match func.blocks[block].insts.pop() {
+                Some(barrier) if yields.contains(&barrier) => Pause::Yield,
+                Some(barrier) if meetings.contains(&barrier) => Pause::Meeting,
+                _ => Pause::Barrier,
+            });
             in_step &= group.order.waiting(whole).next().is_none();
             starts.push(rest);
             block = rest;
@@ -107,8 +129,8 @@ pub fn split(kernel: &Function, group: &Analysis, yields: &[Value]) -> Split {
     }
     func.slots[state].size = size as u64;
 
-    let splitter = Splitter { func, starts, live, homes, state, next };
-    let regions = is_yield.iter().enumerate().map(|(index, &y)| splitter.region(index, y));
+    let splitter = Splitter { func, starts, pauses, live, homes, state, next };
+    let regions = (0..splitter.starts.len()).map(|index| splitter.region(index));
     Split { regions: regions.collect(), state, in_step }
 }
 
@@ -259,7 +281,7 @@ impl Splitter {
                 let value = value_of(b, value);
                 self.save(b, home, value);
             }
-            let (number, one) = (b.int(Type::I32, exit as i64), b.int(Type::I32, 1));
+            let (number, one) = (b.int(Type::I32, self.number(exit)), b.int(Type::I32, 1));
             match self.next {
                 Some(next) => {
                     self.save(b, Home::Item(next), number);
@@ -271,7 +293,34 @@ impl Splitter {
         b.ret(&[]);
     }
 
-    fn region(&self, index: usize, is_yield: bool) -> Region {
+    /// How a work-item names the region that it waits for.
+    fn number(&self, region: usize) -> i64 {
+        let meets = self.pauses.contains(&Pause::Meeting);
+        region as i64 + if meets { (self.pauses[region] as i64) << 24 } else { 0 }
+    }
+
+    /// Leaves out the work-items that do not wait for a region, or that must wait for their lanes.
+    fn admit(&self, b: &mut Builder, index: usize, next: Value) {
+        let only_if = |b: &mut Builder, next: Value| {
+            let here = b.cmp_imm(Cmp::Eq, next, self.number(index));
+            let (run, skip) = (b.func.new_block(), b.func.new_block());
+            b.branch(here, run, skip);
+            b.block = run;
+            skip
+        };
+        let least = Op::SubGroup(SubGroupOp::Reduce(BinOp::UMin, 32));
+        let least =
+            (self.pauses[index] == Pause::Meeting).then(|| b.inst(least, Type::I32, &[next]));
+        only_if(b, next);
+        if let Some(least) = least {
+            let early = only_if(b, least);
+            let b = &mut Builder::at(b.func, early);
+            let awaited = b.int(Type::I32, 1);
+            self.save(b, Home::State(WORD * index as i64), awaited);
+        }
+    }
+
+    fn region(&self, index: usize) -> Region {
         let source = &self.func;
         let mut func = source.declaration();
         func.slots = source.slots.clone();
@@ -282,10 +331,7 @@ impl Splitter {
 
         if let Some(next) = self.next.filter(|_| index > 0) {
             let next = self.load(&mut b, Home::Item(next), Type::I32);
-            let here = b.cmp_imm(Cmp::Eq, next, index as i64);
-            let (run, skip) = (b.func.new_block(), b.func.new_block());
-            b.branch(here, run, skip);
-            b.block = run;
+            self.admit(&mut b, index, next);
         }
         let mut shared = Vec::new();
         for &(value, home) in &self.homes[index] {
@@ -305,6 +351,7 @@ impl Splitter {
         weftcl_opt::simplify(&mut func);
         self.drop_unchanged(&mut func);
         let is_uniform = self.starts.len() > 1 && self.is_uniform(&func);
+        let is_yield = self.pauses[index] != Pause::Barrier;
         Region { func, shared, exits, is_yield, is_uniform }
     }
 

@@ -9,7 +9,7 @@ use crate::emit::text::{Code, scalar, vector};
 
 impl Code<'_> {
     /// Vectors of `width` elements, end to end and padded to a power of two; and that type.
-    pub(super) fn concatenate(
+    pub fn concatenate(
         &mut self,
         element: Type,
         mut width: u32,
