@@ -57,6 +57,9 @@ pub trait DeviceKernel: Any + Send + Sync {
     /// divides the global size, and the product is within [`KernelLimits::max_group_size`].
     /// Unused dimensions have a global size of 1; none has 0.
     fn default_local_size(&self, global_size: [usize; 3]) -> [usize; 3];
+
+    /// Called just before a launch that is timed in a stream, so that compiling is not counted.
+    fn prepare(&self, _range: &NdRange, _args: &[Arg]) {}
 }
 
 /// Why a device could not do something, as a sentence for the user.
@@ -139,6 +142,10 @@ pub struct Bytes {
     pub size: usize,
 }
 
+impl Bytes {
+    pub const ALL: Self = Self { address: 0, size: usize::MAX };
+}
+
 /// A kernel argument as it was when the launch was enqueued. Buffers and pixels are at the device's
 /// addresses; [`Self::Bytes`] and descriptors are always in the host's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +156,8 @@ pub enum Arg {
     Bytes(Bytes),
     /// A global or constant buffer.
     Buffer(Bytes),
+    /// An address anywhere in `object`, which is [`Bytes::ALL`] if Weft did not allocate it.
+    Pointer { address: usize, object: Bytes },
     /// This many bytes of local memory for each work-group.
     Local(usize),
     /// The descriptor that the built-in library reads, and the pixels whose address it holds.

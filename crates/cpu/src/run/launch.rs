@@ -49,6 +49,7 @@ impl Frame {
         words.extend(args.iter().map(|arg| match *arg {
             Arg::Word(word) => word,
             Arg::Bytes(bytes) | Arg::Buffer(bytes) => bytes.address as u64,
+            Arg::Pointer { address, .. } => address as u64,
             Arg::Image { descriptor, .. } => descriptor.address as u64,
             Arg::Local(size) => {
                 let offset = local_bytes.next_multiple_of(abi::ALIGN as u64);

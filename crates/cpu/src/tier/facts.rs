@@ -214,7 +214,9 @@ fn local_size(word: u64) -> [u32; 3] {
 
 fn memory_of(arg: &Arg) -> Bytes {
     match *arg {
-        Arg::Buffer(bytes) | Arg::Image { pixels: bytes, .. } => bytes,
+        Arg::Buffer(bytes)
+        | Arg::Pointer { object: bytes, .. }
+        | Arg::Image { pixels: bytes, .. } => bytes,
         _ => Bytes { address: 0, size: 0 },
     }
 }
