@@ -55,6 +55,8 @@ type Check = Box<dyn Fn(&[u8]) -> Result<()>>;
 
 #[derive(Default)]
 pub struct Job {
+    /// The build options.
+    pub options: &'static str,
     tiny: bool,
     random: u64,
     buffers: Vec<Buffer>,
@@ -145,7 +147,7 @@ impl Job {
     }
 
     pub fn load<'a>(&'a self, device: &'a Device, source: &str) -> Result<Loaded<'a>> {
-        let kernels = device.build(source, "", &self.kernels)?;
+        let kernels = device.build(source, self.options, &self.kernels)?;
         let buffers = self.buffers.iter().map(|Buffer { bytes, .. }| {
             let buffer = device.buffer(bytes.len())?;
             buffer.write(0, bytes).map(|()| buffer)

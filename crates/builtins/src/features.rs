@@ -43,7 +43,7 @@ macro_rules! features {
 
 const OPENCL_VERSION: u32 = 300;
 
-const EVERYWHERE: &str = "__opencl_c_int64 cl_khr_byte_addressable_store \
+const EVERYWHERE: &str = "__opencl_c_int64 cl_khr_byte_addressable_store cl_khr_extended_bit_ops \
     cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics \
     cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics";
 
@@ -54,17 +54,29 @@ features! {
         "__opencl_c_images __opencl_c_3d_image_writes cl_khr_3d_image_writes cl_khr_depth_images";
     fp16: Both, 100, "cl_khr_fp16";
     fp64: Both, 100, "__opencl_c_fp64 cl_khr_fp64";
-    read_write_images: Neither, 200, "__opencl_c_read_write_images";
+    read_write_images: Both, 200, "__opencl_c_read_write_images";
     /// The acquire, release and sequentially consistent orders, and the scopes beyond a work-group.
-    atomic_orders_and_scopes: Neither, 200,
+    atomic_orders_and_scopes: Both, 200,
         "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst \
          __opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices";
-    generic_address_space: Neither, 200, "__opencl_c_generic_address_space";
-    program_scope_variables: Neither, 200, "__opencl_c_program_scope_global_variables";
-    work_group_collectives: Neither, 200, "__opencl_c_work_group_collective_functions";
-    non_uniform_work_groups: Neither, 200, "";
-    float_atomics: Neither, 200, "cl_ext_float_atomics";
-    integer_dot_product: Neither, 100, "cl_khr_integer_dot_product";
+    generic_address_space: Both, 200, "__opencl_c_generic_address_space";
+    program_scope_variables: Both, 200, "__opencl_c_program_scope_global_variables";
+    work_group_collectives: Both, 200, "__opencl_c_work_group_collective_functions";
+    non_uniform_work_groups: Cpu, 200, "";
+    /// Not a feature, but how collective functions are best done: work-items take turns.
+    one_thread_per_group: Cpu, 100, "";
+    float_atomics: Both, 200,
+        "cl_ext_float_atomics \
+         __opencl_c_ext_fp16_global_atomic_load_store __opencl_c_ext_fp16_local_atomic_load_store \
+         __opencl_c_ext_fp16_global_atomic_add __opencl_c_ext_fp16_local_atomic_add \
+         __opencl_c_ext_fp32_global_atomic_add __opencl_c_ext_fp32_local_atomic_add \
+         __opencl_c_ext_fp64_global_atomic_add __opencl_c_ext_fp64_local_atomic_add \
+         __opencl_c_ext_fp16_global_atomic_min_max __opencl_c_ext_fp16_local_atomic_min_max \
+         __opencl_c_ext_fp32_global_atomic_min_max __opencl_c_ext_fp32_local_atomic_min_max \
+         __opencl_c_ext_fp64_global_atomic_min_max __opencl_c_ext_fp64_local_atomic_min_max";
+    integer_dot_product: Both, 100,
+        "cl_khr_integer_dot_product __opencl_c_integer_dot_product_input_4x8bit \
+         __opencl_c_integer_dot_product_input_4x8bit_packed";
 
     sub_groups: Neither, 100, "__opencl_c_subgroups cl_khr_subgroups";
 

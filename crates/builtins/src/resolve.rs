@@ -16,6 +16,7 @@ pub struct Overload {
     pub(crate) builtin: Builtin,
     /// The scalar type chosen for the signature.
     pub(crate) scalar: Scalar,
+    pub(crate) features: Features,
 }
 
 /// The best comes first.
@@ -90,7 +91,8 @@ pub fn resolve(name: &str, args: &[Type], features: &Features) -> Result<Overloa
         _ if arg == Type::Zero => Type::Number(Scalar::Int, 1),
         _ => arg,
     });
-    Ok(Overload { params: params.collect(), result: best.result, builtin, scalar: best.scalar })
+    let (result, scalar) = (best.result, best.scalar);
+    Ok(Overload { params: params.collect(), result, builtin, scalar, features: *features })
 }
 
 impl Candidate {
@@ -134,7 +136,7 @@ fn rank(arg: Type, param: Type) -> Option<Rank> {
     use Scalar::*;
     Some(match (arg, param) {
         _ if arg == param => Rank::Exact,
-        (Type::Zero, Type::Event) => Rank::Conversion,
+        (Type::Zero, Type::Event | Type::Pointer(_)) => Rank::Conversion,
         (Type::Zero, _) => return rank(Type::Number(Int, 1), param),
         (Type::Number(Bool | Char | UChar | Short | UShort, 1), Type::Number(Int, 1))
         | (Type::Number(Float, 1), Type::Number(Double, 1)) => Rank::Promotion,

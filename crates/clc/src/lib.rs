@@ -87,28 +87,11 @@ fn translate(
     if let Some(fault) = &source.fault {
         return Outcome::failure(fault.clone());
     }
-    let features = language_features(options, features);
+    let features = features.in_language(options.language_version());
     limits::with_stack(source.tokens.len() > LARGE_UNIT, |depth_limit| {
         let (Outcome { value, log }, too_deep) =
             parse::parse(source, options, features, purpose, depth_limit);
         let value = value.map(|unit| lower::lower(unit, source, options, purpose));
         (Outcome { value, log }, too_deep)
     })
-}
-
-/// What the chosen version of the language has: in 2.0 these features are not optional, and
-/// before it they did not exist.
-fn language_features(options: &Options, device: &Features) -> Features {
-    let version = options.language_version();
-    let features = device.in_language(version);
-    if version != 200 {
-        return features;
-    }
-    Features {
-        read_write_images: device.images,
-        atomic_orders_and_scopes: true,
-        generic_address_space: true,
-        program_scope_variables: true,
-        ..features
-    }
 }

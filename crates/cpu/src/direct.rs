@@ -11,7 +11,7 @@ use crate::code::{Code, Failure, TunedObject};
 use crate::program::Variables;
 use crate::run::Frame;
 use crate::run::share::Work;
-use crate::tier::facts::{Guard, Subjects};
+use crate::tier::facts::{self, Guard, Subjects};
 
 #[derive(Clone, Copy)]
 pub enum Form<'a> {
@@ -83,6 +83,7 @@ pub unsafe fn exact_request(
     let (module, kernel) = weftcl_opt::extract(module, kernel);
     let everything = Interest { local_size: true, args: vec![true; args.len()] };
     let subjects = Subjects::new(&module, kernel, &everything);
+    let range = &if range.is_uniform() { *range } else { facts::of_any_local_size(range) };
     // SAFETY: the caller's promise is the same.
     subjects.request(&Guard::exactly(&unsafe { subjects.observe(range, args) }), 0)
 }

@@ -126,7 +126,8 @@ pub struct KernelLimits {
 
 /// The work-items of a launch. Unused dimensions have sizes of 1 and an offset of 0.
 ///
-/// No size is zero, and each local size divides its global size.
+/// No size is zero. Each local size divides its global size, unless the kernel is
+/// [`weftcl_ir::KernelInfo::non_uniform`]: see [`NdRange::parts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NdRange {
     pub dimensions: u32,

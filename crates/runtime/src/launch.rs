@@ -98,13 +98,15 @@ fn resolve(kernel: &Kernel, call: &Call, range: Range) -> Result<Option<NdRange>
         InvalidWorkGroupSize,
         "the local size {local_size:?} must have from 1 to {most} work-items"
     );
+    let range = NdRange { dimensions, offset, global_size, local_size };
     ensure!(
-        (0..3).all(|i| global_size[i].is_multiple_of(local_size[i])),
+        kernel.info().non_uniform || range.is_uniform(),
         InvalidWorkGroupSize,
-        "the local size {local_size:?} does not divide the global size {global_size:?}; \
-         round the global size up, or pass NULL for the local size"
+        "the local size {local_size:?} does not divide the global size {global_size:?}; round the \
+         global size up, pass NULL for the local size, or allow smaller last work-groups by \
+         building with -cl-std=CL3.0 and without -cl-uniform-work-group-size"
     );
-    Ok(Some(NdRange { dimensions, offset, global_size, local_size }))
+    Ok(Some(range))
 }
 
 fn product([x, y, z]: [usize; 3]) -> Option<usize> {

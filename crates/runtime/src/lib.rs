@@ -20,6 +20,7 @@ mod launch;
 pub mod limits;
 mod memory;
 mod object;
+pub mod parts;
 mod program;
 mod queue;
 mod region;

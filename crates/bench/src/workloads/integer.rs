@@ -1,5 +1,6 @@
 //! Sorting, searching and hashing.
 
+use super::sum;
 use crate::job::{Arg, Job, int};
 
 pub fn radix_pass(job: &mut Job) {
@@ -9,6 +10,25 @@ pub fn radix_pass(job: &mut Job) {
     job.launch("radix_pass", &[count], &[128], &args);
     keys.chunks_mut(128).for_each(|group| group.sort_by_key(|key| key >> 12 & 15));
     job.expect(args[1], 0.0, move |i| keys[i]);
+}
+
+pub fn group_scan(job: &mut Job) {
+    job.options = "-cl-std=CL3.0";
+    let count = job.size(1 << 21, 512);
+    let counts = job.random(count, |bits| bits >> 24);
+    let weights = job.random(count, |bits| bits as f32);
+    let args = [
+        job.input(&counts),
+        job.input(&weights),
+        job.output::<u32>(count),
+        job.output::<f32>(count),
+    ];
+    job.launch("group_scan", &[count], &[256], &args);
+    job.expect(args[2], 0.0, move |i| counts[i & !255..i].iter().sum::<u32>());
+    job.expect(args[3], 1e-4, move |i| {
+        let first = |count| sum(count, |id| weights[(i & !255) + id]);
+        first(i % 256 + 1) / first(256)
+    });
 }
 
 pub fn group_sort(job: &mut Job) {

@@ -3,22 +3,25 @@
 use weftcl_ir::AtomicOp::{self, *};
 use weftcl_ir::{Access, Atomic, Cast, Cmp, Op, Order, Scope, Space, Type, Value};
 
+use super::float_atomic;
 use crate::Pointee;
-use crate::Scalar::{self, Double, Float, Int, Long, UInt, ULong};
+use crate::Scalar::{self, Double, Float, Half, Int, Long, UInt, ULong};
 use crate::emit::Emitter;
 use crate::signature::Expand::{Each, Effect};
 use crate::signature::*;
 
 const WORDS: &[Scalar] = &[Int, UInt, Long, ULong];
-const VALUES: &[Scalar] = &[Int, UInt, Long, ULong, Float, Double];
+const COMPARABLE: &[Scalar] = &[Int, UInt, Long, ULong, Float, Double];
+const VALUES: &[Scalar] = &[Int, UInt, Long, ULong, Half, Float, Double];
 const PLAIN: Shape = |c| c.pointer(Pointee::Number(c.scalar, 1), WRITABLE);
 const OBJECT: Shape = |c| c.pointer(Pointee::Atomic(c.scalar), WRITABLE);
 
 const OLD_UNARY: &[Signature] = &[one(WORDS, &[PLAIN], T)];
 const OLD_BINARY: &[Signature] = &[one(WORDS, &[PLAIN, T], T)];
-const FETCH: &[Signature] = &[one(WORDS, &[OBJECT, T], T)];
-const FETCH_EXPLICIT: &[Signature] =
-    &[one(WORDS, &[OBJECT, T, INT], T), one(WORDS, &[OBJECT, T, INT, INT], T)];
+
+const fn explicit(scalars: &'static [Scalar]) -> [Signature; 2] {
+    [one(scalars, &[OBJECT, T, INT], T), one(scalars, &[OBJECT, T, INT, INT], T)]
+}
 
 pub const ROWS: &[Row] = &[
     row(
@@ -53,35 +56,39 @@ pub const ROWS: &[Row] = &[
         Effect(store),
     ),
     row("atomic_exchange", &[one(VALUES, &[OBJECT, T], T)], Each(exchange)),
-    row(
-        "atomic_exchange_explicit",
-        &[one(VALUES, &[OBJECT, T, INT], T), one(VALUES, &[OBJECT, T, INT, INT], T)],
-        Each(exchange),
-    ),
+    row("atomic_exchange_explicit", &explicit(VALUES), Each(exchange)),
     row(
         "atomic_compare_exchange_strong atomic_compare_exchange_weak",
-        &[one(VALUES, &[OBJECT, PLAIN, T], BOOL)],
+        &[one(COMPARABLE, &[OBJECT, PLAIN, T], BOOL)],
         Each(compare_exchange),
     ),
     row(
         "atomic_compare_exchange_strong_explicit atomic_compare_exchange_weak_explicit",
         &[
-            one(VALUES, &[OBJECT, PLAIN, T, INT, INT], BOOL),
-            one(VALUES, &[OBJECT, PLAIN, T, INT, INT, INT], BOOL),
+            one(COMPARABLE, &[OBJECT, PLAIN, T, INT, INT], BOOL),
+            one(COMPARABLE, &[OBJECT, PLAIN, T, INT, INT, INT], BOOL),
         ],
         Each(compare_exchange),
     ),
     row(
-        "atomic_fetch_add atomic_fetch_sub atomic_fetch_and atomic_fetch_or atomic_fetch_xor \
-         atomic_fetch_min atomic_fetch_max",
-        FETCH,
+        "atomic_fetch_add atomic_fetch_sub atomic_fetch_min atomic_fetch_max",
+        &[one(VALUES, &[OBJECT, T], T)],
         Each(fetch),
     ),
     row(
-        "atomic_fetch_add_explicit atomic_fetch_sub_explicit atomic_fetch_and_explicit \
-         atomic_fetch_or_explicit atomic_fetch_xor_explicit atomic_fetch_min_explicit \
+        "atomic_fetch_add_explicit atomic_fetch_sub_explicit atomic_fetch_min_explicit \
          atomic_fetch_max_explicit",
-        FETCH_EXPLICIT,
+        &explicit(VALUES),
+        Each(fetch),
+    ),
+    row(
+        "atomic_fetch_and atomic_fetch_or atomic_fetch_xor",
+        &[one(WORDS, &[OBJECT, T], T)],
+        Each(fetch),
+    ),
+    row(
+        "atomic_fetch_and_explicit atomic_fetch_or_explicit atomic_fetch_xor_explicit",
+        &explicit(WORDS),
         Each(fetch),
     ),
     row("atomic_flag_test_and_set", &[plain(&[OBJECT], BOOL)], Each(set_flag)),
@@ -135,12 +142,14 @@ fn perform(e: &mut Emitter, op: AtomicOp, args: &[Value], order: Order, scope: S
         }
         _ => order,
     };
-    let (atomic, args) =
-        (Op::Atomic(Atomic { op, space, order, scope }), e.map(args, Emitter::bits_of));
-    if op == Store {
-        return e.inst(atomic, Type::Void, &args);
-    }
-    let found = e.inst(atomic, ty.as_int(), &args);
+    let (atomic, args) = (Atomic { op, space, order, scope }, e.map(args, Emitter::bits_of));
+    let found = match (e.scalar(), op) {
+        (Half, _) | (Float | Double, Add | Sub | UMin | UMax) => {
+            float_atomic::perform(e, atomic, &args)
+        }
+        (_, Store) => return e.inst(Op::Atomic(atomic), Type::Void, &args),
+        _ => e.inst(Op::Atomic(atomic), ty.as_int(), &args),
+    };
     e.cast(Cast::Bitcast, ty, found)
 }
 

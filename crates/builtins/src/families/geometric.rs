@@ -6,6 +6,7 @@
 use weftcl_ir::BinOp::*;
 use weftcl_ir::{Cmp, Type, UnOp, Value};
 
+use super::bits;
 use super::maths::{copysign, rsqrt};
 use crate::Scalar;
 use crate::emit::Emitter;
@@ -20,8 +21,11 @@ const fn short(scalars: &'static [Scalar], params: &'static [Shape], result: Sha
 pub const ROWS: &[Row] = &[
     row(
         "dot",
-        &[short(FLOATS, &[T, T], LANE)],
-        Whole(|e, a| e.in_float(a, |e, a| vec![dot(e, &a[0], &a[1])])),
+        &[short(FLOATS, &[T, T], LANE), bits::DOTS[0], bits::DOTS[1]],
+        Whole(|e, a| match e.scalar().is_float() {
+            true => e.in_float(a, |e, a| vec![dot(e, &a[0], &a[1])]),
+            false => bits::dot(e, a),
+        }),
     ),
     row(
         "cross",

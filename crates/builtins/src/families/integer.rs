@@ -18,7 +18,7 @@ const DOUBLED: Shape = |c| c.of(Scalar::integer(2 * c.scalar.bytes(), c.scalar.i
 pub const ROWS: &[Row] = &[
     row("abs", &[any(INTEGERS, &[T], UNSIGNED)], Each(abs)),
     row("abs_diff", &[any(INTEGERS, &[T, T], UNSIGNED)], Each(abs_diff)),
-    row("add_sat", BINARY, Each(add_sat)),
+    row("add_sat", BINARY, Each(|e, a| saturating_sum(e, a[0], a[1], e.scalar().is_signed()))),
     row("sub_sat", BINARY, Each(sub_sat)),
     row("hadd", BINARY, Each(|e, a| mean(e, a, And, Add))),
     row("rhadd", BINARY, Each(|e, a| mean(e, a, Or, Sub))),
@@ -63,15 +63,15 @@ fn unless_overflowed(e: &mut Emitter, result: Value, first: Value, suspect: Valu
     e.select(overflowed, limit, result)
 }
 
-fn add_sat(e: &mut Emitter, a: &[Value]) -> Value {
-    if e.scalar().is_signed() {
-        let sum = e.binary(Add, a[0], a[1]);
-        let suspect = e.binary(Xor, a[1], sum);
-        return unless_overflowed(e, sum, a[0], suspect);
+pub fn saturating_sum(e: &mut Emitter, a: Value, b: Value, signed: bool) -> Value {
+    if signed {
+        let sum = e.binary(Add, a, b);
+        let suspect = e.binary(Xor, b, sum);
+        return unless_overflowed(e, sum, a, suspect);
     }
-    let room = e.not(a[1]);
-    let fitting = e.binary(UMin, a[0], room);
-    e.binary(Add, fitting, a[1])
+    let room = e.not(b);
+    let fitting = e.binary(UMin, a, room);
+    e.binary(Add, fitting, b)
 }
 
 fn sub_sat(e: &mut Emitter, a: &[Value]) -> Value {

@@ -1,8 +1,12 @@
 //! The table of built-in functions: one module for each family, with its rows and their expansions.
 
 mod atomic;
+mod bits;
+mod collective;
 mod common;
 pub mod convert;
+mod float_atomic;
+mod generic;
 mod geometric;
 mod image;
 mod integer;
@@ -16,7 +20,10 @@ use crate::signature::Row;
 
 pub const ALL: &[&[Row]] = &[
     atomic::ROWS,
+    bits::ROWS,
+    collective::ROWS,
     common::ROWS,
+    generic::ROWS,
     geometric::ROWS,
     image::ROWS,
     integer::ROWS,

@@ -78,7 +78,7 @@ fn every_overload_expands() {
     for name in all_names() {
         let names::Builtin { row, suffix, .. } = names::find(&name).unwrap();
         for signature in row.signatures {
-            let wanted = |&&lanes: &&u8| suffix.lanes.map_or(lanes <= 3, |named| named == lanes);
+            let wanted = |&&lanes: &&u8| suffix.lanes.map_or(lanes <= 4, |named| named == lanes);
             let mut checked = 0;
             for &lanes in signature.lanes.iter().filter(wanted) {
                 for &scalar in signature.scalars {

@@ -12,6 +12,14 @@ use crate::lexer::Token;
 use crate::symbol::k;
 use crate::types::{Kind, Ty};
 
+const EXPECT: &str = "__builtin_expect";
+const ASSUME: &str = "__builtin_assume";
+
+/// Whether this is one of the hints that clang takes, which are accepted and change nothing.
+pub fn is_hint(name: &str) -> bool {
+    matches!(name, EXPECT | ASSUME)
+}
+
 impl Parser<'_> {
     /// `( assignment, ... )` after a name.
     pub(super) fn call(&mut self, name: Token) -> Result<ExprId> {
@@ -130,8 +138,14 @@ impl Parser<'_> {
         if let Some(to) = text.strip_prefix("as_").and_then(|ty| self.number_named(ty)) {
             return self.reinterpret(name, to, &arguments);
         }
-        if let ("__builtin_expect", &[value, _]) = (text, &arguments[..]) {
-            return self.cast(name.pos, value, Ty::LONG);
+        match (text, &arguments[..]) {
+            (EXPECT, &[value, _]) => return self.cast(name.pos, value, Ty::LONG),
+            // Its operand is not evaluated.
+            (ASSUME, [_]) => {
+                let nothing = self.constant(0, Ty::INT, name.pos);
+                return self.cast(name.pos, nothing, Ty::VOID);
+            }
+            _ => {}
         }
         arguments = self.special_arguments(name, text, arguments)?;
         let (overload, params) = match self.resolve(text, &arguments) {

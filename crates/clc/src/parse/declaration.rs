@@ -12,6 +12,7 @@ use crate::diagnostics::Result;
 use crate::lexer::{self, Token};
 use crate::limits;
 use crate::lower::Constant;
+use crate::lower::Purpose;
 use crate::source::Pos;
 use crate::symbol::{Symbol, k};
 use crate::types::{Kind, Ty};
@@ -145,7 +146,7 @@ impl Parser<'_> {
             (Space::Global | Space::Generic, _) => {
                 Some("a function's variable must be 'private', 'local' or 'constant'")
             }
-            (Space::Local, _) if !self.context.is_kernel => {
+            (Space::Local, _) if !self.context.is_kernel && self.purpose != Purpose::Library => {
                 Some("only a kernel can declare 'local' variables")
             }
             (Space::Local, _) if self.is(k::ASSIGN) => {

@@ -29,6 +29,7 @@ use weftcl_builtins::Features;
 use weftcl_ir::{GlobalId, Space};
 
 pub use self::attribute::is_attribute;
+pub use self::call::is_hint;
 use self::{block::Blocks, scope::Scopes, stmt::Context};
 use crate::ast::{Expr, ExprId, ExprKind, FunctionId, Unit};
 use crate::diagnostics::{Diagnostics, Reported, Result};
@@ -52,6 +53,7 @@ pub fn parse(
         source,
         options,
         features,
+        purpose,
         diagnostics: Diagnostics::new(options),
         unit: Unit::default(),
         evaluator: Evaluator::default(),
@@ -83,6 +85,7 @@ struct Parser<'a> {
     options: &'a Options,
     /// Those of the language version that is being compiled.
     features: Features,
+    purpose: Purpose,
     diagnostics: Diagnostics,
     unit: Unit,
     evaluator: Evaluator,

@@ -199,8 +199,10 @@ impl Parser<'_> {
             "atomic_flag" => Kind::Atomic(Scalar::Int),
             _ if name.starts_with("atomic_") => {
                 let scalar = self.number_named(name.strip_prefix("atomic_")?)?.as_scalar()?;
-                let offered =
-                    scalar.bits() == 32 || (scalar.bits() == 64 && self.features.int64_atomics);
+                let offered = match scalar.bits() {
+                    64 => self.features.int64_atomics,
+                    bits => bits == 32 || scalar == Scalar::Half && self.features.float_atomics,
+                };
                 offered.then_some(Kind::Atomic(scalar))?
             }
             _ => {

@@ -26,6 +26,7 @@ pub enum Computed {
     Time,
     HasInclude,
     HasAttribute,
+    HasBuiltin,
     /// A question about another compiler's extensions, whose answer is no.
     HasNot,
 }
@@ -38,7 +39,7 @@ const COMPUTED: &[(&str, Computed)] = &[
     ("__TIME__", Computed::Time),
     ("__has_include", Computed::HasInclude),
     ("__has_attribute", Computed::HasAttribute),
-    ("__has_builtin", Computed::HasNot),
+    ("__has_builtin", Computed::HasBuiltin),
     ("__has_feature", Computed::HasNot),
     ("__has_extension", Computed::HasNot),
 ];
@@ -150,7 +151,7 @@ fn replacement(name: &str, input: Input) -> Option<Cow<'static, str>> {
         "__FAST_RELAXED_MATH__" => flag(options.fast_relaxed_math),
         _ if name.starts_with("cl_") => flag(features.extensions().any(|each| each == name)),
         _ if name.starts_with("__opencl_c_") => {
-            let mut offered = crate::language_features(options, features).optional_features();
+            let mut offered = features.in_language(version).optional_features();
             flag(version >= 200 && offered.any(|each| each == name))
         }
         _ if name.starts_with("M_") => {
@@ -164,7 +165,7 @@ fn replacement(name: &str, input: Input) -> Option<Cow<'static, str>> {
         }
         _ if (double && !features.fp64) || (name.starts_with("HALF_") && !features.fp16) => None,
         _ => TABLE.get(name).map(|&text| text.into()).or_else(|| {
-            let features = crate::language_features(options, features);
+            let features = features.in_language(version);
             weftcl_builtins::enqueue::predefined(name, &features).map(Cow::from)
         }),
     }
@@ -208,7 +209,10 @@ impl Preprocessor<'_> {
                 let (hours, minutes, seconds) = (now / 3600 % 24, now / 60 % 60, now % 60);
                 (Kind::String, format!("\"{hours:02}:{minutes:02}:{seconds:02}\""))
             }
-            Computed::HasInclude | Computed::HasAttribute | Computed::HasNot => {
+            Computed::HasInclude
+            | Computed::HasAttribute
+            | Computed::HasBuiltin
+            | Computed::HasNot => {
                 (Kind::Number, u8::from(self.question(computed, name)?).to_string())
             }
         };
@@ -230,6 +234,7 @@ impl Preprocessor<'_> {
                 self.find(&file, quoted).is_some()
             }
             (Computed::HasAttribute, &[_, word, _]) => parse::is_attribute(&self.spelling(word)),
+            (Computed::HasBuiltin, &[_, word, _]) => parse::is_hint(&self.spelling(word)),
             _ => false,
         })
     }

@@ -30,7 +30,8 @@ impl Frame {
         Self { variables, local_bytes: LocalLayout::new(module, kernel).size }
     }
 
-    /// Calls `body` on a thread made fit for kernels, and then flushes what they printed.
+    /// Calls `body` for each [part](NdRange::parts) of the launch, on a thread made fit for kernels,
+    /// and then flushes what they printed. Gives the result for the first part.
     ///
     /// # Safety
     ///
@@ -42,7 +43,7 @@ impl Frame {
         range: &NdRange,
         args: &[Arg],
         member: Option<Member>,
-        body: impl FnOnce(&Launch, &mut Workspace) -> Result<R, DeviceError>,
+        mut body: impl FnMut(&Launch, &mut Workspace) -> Result<R, DeviceError>,
     ) -> Result<R, DeviceError> {
         let mut local_bytes = self.local_bytes;
         let mut words = SmallVec::<[u64; 32]>::new();
@@ -68,17 +69,32 @@ impl Frame {
             global_size,
             local_size,
             enqueued_local_size: local_size,
-            num_groups: [0, 1, 2].map(|dim| global_size[dim] / local_size[dim]),
+            num_groups: wide(range.groups()),
             host: host::call,
             host_data: (&raw const host).cast(),
         };
-        let launch = Launch { record, local_bytes };
-        workspace::borrow_thread(|workspace| body(&launch, workspace))
+        let groups = Span { start: [0; 3], end: record.num_groups };
+        let mut launch = Launch { record, groups, local_bytes };
+        workspace::borrow_thread(|workspace| {
+            if range.is_uniform() {
+                return body(&launch, workspace);
+            }
+            let results = range.parts().map(|part| {
+                let start = wide(part.first_group);
+                let end = [0, 1, 2].map(|dim| start[dim] + part.groups[dim] as u64);
+                launch.groups = Span { start, end };
+                launch.record.local_size = wide(part.local_size);
+                body(&launch, workspace)
+            });
+            Ok(results.collect::<Result<Vec<_>, _>>()?.swap_remove(0))
+        })
     }
 }
 
+/// The work-groups of a launch that have one size.
 pub struct Launch {
     record: abi::Launch,
+    groups: Span,
     local_bytes: u64,
 }
 
@@ -87,7 +103,7 @@ unsafe impl Sync for Launch {}
 
 impl Launch {
     pub fn all_groups(&self) -> Span {
-        Span { start: [0; 3], end: self.record.num_groups }
+        self.groups
     }
 
     pub fn group_items(&self) -> u64 {

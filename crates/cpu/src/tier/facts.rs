@@ -169,7 +169,7 @@ impl Subjects {
                 Subject::ZeroOffset => known.zero_offset = word == 1,
                 Subject::Disjoint => known.disjoint = word == 1,
                 Subject::SmallObjects => request.small_objects = word == 1,
-                Subject::LocalSize => known.local_size = Some(local_size(word)),
+                Subject::LocalSize => known.local_size = (word != 0).then(|| local_size(word)),
                 Subject::GlobalSize(dim) => known.global_size[dim] = Some(word),
                 Subject::Word(arg) => known.args[arg] = KnownArg::Value(word),
                 Subject::Pointee { arg, offset, size } => {
@@ -193,7 +193,8 @@ impl Subjects {
                 (Subject::ZeroOffset, 1) => "no offset".into(),
                 (Subject::Disjoint, 1) => "disjoint objects".into(),
                 (Subject::SmallObjects, 1) => "small objects".into(),
-                (Subject::ZeroOffset | Subject::Disjoint | Subject::SmallObjects, _) => {
+                (Subject::ZeroOffset | Subject::Disjoint | Subject::SmallObjects, _)
+                | (Subject::LocalSize, 0) => {
                     return None;
                 }
                 (Subject::LocalSize, word) => format!("local size {:?}", local_size(word)),
@@ -206,6 +207,12 @@ impl Subjects {
         });
         demands.reduce(|all, each| format!("{all}, {each}")).unwrap_or_else(|| "nothing".into())
     }
+}
+
+/// A range to observe, so as to get code that assumes no local size. The short work-groups of a
+/// non-uniform launch are few and of many sizes, so they share such code.
+pub fn of_any_local_size(range: &NdRange) -> NdRange {
+    NdRange { local_size: [0; 3], ..*range }
 }
 
 fn local_size(word: u64) -> [u32; 3] {

@@ -164,6 +164,8 @@ impl Tiers {
         loop {
             let (mut tuned, mut ticket, mut waiting) = (None, None, false);
             if let (Some(policy), Some((_, subjects))) = (&mut state.policy, self.watch.get()) {
+                let is_short = group_items < range.local_size.iter().product::<usize>() as u64;
+                let range = if is_short { &facts::of_any_local_size(range) } else { range };
                 // SAFETY: the caller's promise is the same.
                 let facts = unsafe { subjects.observe(range, args) };
                 let chosen = policy.choose(facts, &mut |standing| self.fetch(standing));

@@ -11,6 +11,7 @@ mod events;
 mod handles;
 mod images;
 mod kernels;
+mod language;
 mod maths;
 mod platform;
 mod process;

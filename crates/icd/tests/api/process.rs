@@ -27,6 +27,14 @@ fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
     Some(errors.into_owned())
 }
 
+/// Runs the calling test on the simple form of every kernel, and then on the tuned one.
+pub fn on_both_tiers(body: fn()) {
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/api-cache");
+    // A child has its tier already, and runs `body` once.
+    let _ = passes(&[("WEFT_TIER", "simple")], body)
+        .and_then(|_| passes(&[("WEFT_TIER", "tuned"), ("WEFT_CACHE_DIR", cache)], body));
+}
+
 fn progresses_alone(s: &Setup) {
     let (sender, ran) = channel();
     native(s.queue, &[], move || sender.send(()).unwrap());
