@@ -1,6 +1,8 @@
 //! The table through which the ICD loader calls us. Every handle starts with a pointer to it.
 
-use crate::api::{absent::*, buffer::*, context::*, device::*, enqueue::*, event::*, image::*};
+use crate::api::{
+    absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, image::*,
+};
 use crate::api::{kernel::*, launch::*, memory::*, platform::*, program::*, queue::*, sampler::*};
 
 #[repr(transparent)]

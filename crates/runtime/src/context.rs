@@ -1,8 +1,9 @@
-//! Contexts: the device that a family of objects uses, and where their errors are reported.
+//! Contexts: the devices that a family of objects uses, and where their errors are reported.
 
 use std::sync::Arc;
 
-use crate::device::{Device, Engine, Execution};
+use crate::device::Device;
+use crate::place::{Place, Remote};
 use crate::{Destructors, Result, Tag, ensure};
 
 /// Receives the sentence of each error.
@@ -11,27 +12,35 @@ pub type Listener = Box<dyn Fn(&str) + Send + Sync>;
 pub struct Context {
     pub destructors: Destructors,
     pub tag: Tag,
-    pub device: &'static dyn Device,
+    pub devices: Vec<&'static dyn Device>,
+    /// The device that allocates and copies in the host's memory, whether or not it is listed.
+    pub(crate) host: &'static dyn Device,
+    /// The devices with memory of their own. With none, nothing ever moves.
+    pub(crate) remotes: Vec<Remote>,
     /// The property list as it was given.
     pub properties: Vec<isize>,
     listener: Option<Listener>,
 }
 
 impl Context {
+    /// `listed` is not empty, and repeats in it are ignored.
     pub fn new(
-        device: &'static dyn Device,
+        host: &'static dyn Device,
+        listed: &[&'static dyn Device],
         properties: Vec<isize>,
         listener: Option<Listener>,
-    ) -> Arc<Self> {
+    ) -> Result<Arc<Self>> {
+        let devices = distinct(listed);
+        let remotes: Vec<_> = devices.iter().copied().filter_map(Remote::of).collect();
+        let most = Place::MAX_REMOTES;
+        ensure!(remotes.len() <= most, OutOfResources, "a context can have {most} GPUs at most");
         let (destructors, tag) = Default::default();
-        Arc::new(Self { destructors, tag, device, properties, listener })
+        Ok(Arc::new(Self { destructors, tag, devices, host, remotes, properties, listener }))
     }
 
-    pub(crate) fn engine(&self) -> &'static dyn Engine {
-        match self.device.execution() {
-            Execution::Host(engine) => engine,
-            Execution::Streams(_) => unreachable!("the platform lists no such device"),
-        }
+    /// The size of the largest memory object that some device can hold.
+    pub fn max_allocation(&self) -> u64 {
+        self.devices.iter().map(|device| device.info().max_allocation).max().unwrap_or(0)
     }
 
     /// Tells the application of an error. No lock may be held.
@@ -46,4 +55,11 @@ impl Context {
         ensure!(std::ptr::eq(self, other), InvalidContext, "the {what} belongs to another context");
         Ok(())
     }
+}
+
+/// The list without its repeats.
+pub(crate) fn distinct(devices: &[&'static dyn Device]) -> Vec<&'static dyn Device> {
+    let first =
+        |&(index, device): &(usize, &&'static dyn Device)| !devices[..index].contains(device);
+    devices.iter().enumerate().filter(first).map(|(_, &device)| device).collect()
 }

@@ -32,6 +32,12 @@ pub trait Device: Send + Sync {
     ) -> Result<Arc<dyn DeviceProgram>, DeviceError>;
 }
 
+impl PartialEq for dyn Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::addr_eq(self, other)
+    }
+}
+
 /// The alignment of every allocation: the size of the largest built-in type.
 pub const MEMORY_ALIGN: usize = 128;
 

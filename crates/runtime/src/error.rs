@@ -85,6 +85,7 @@ pub enum Code {
     InvalidProgram = -44,
     InvalidProgramExecutable = -45,
     InvalidKernelName = -46,
+    InvalidKernelDefinition = -47,
     InvalidKernel = -48,
     InvalidArgIndex = -49,
     InvalidArgValue = -50,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI32, AtomicU64};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::graph::NodeId;
+use crate::graph::{Channel, NodeId};
 use crate::scheduler::{self, Callback, Scheduler};
 use crate::{Code, Context, Queue, Result, bail, ensure};
 
@@ -71,7 +71,7 @@ impl Event {
     pub fn user(context: Arc<Context>) -> Arc<Self> {
         scheduler::prepare();
         let event = Self::new(Source::User(context), false);
-        event.bind(Scheduler::lock().graph().add());
+        event.bind(Scheduler::lock().graph().add(Channel::NONE));
         event
     }
 
@@ -109,11 +109,14 @@ impl Event {
 
     /// The status, for an application that asks instead of waiting.
     pub fn poll(&self) -> i32 {
-        let status = self.status();
-        if status == Stage::Submitted as i32 && self.command().is_some() {
-            Scheduler::lock().hurry();
+        if self.status() == Stage::Submitted as i32 && self.command().is_some() {
+            Scheduler::lock().poll(self.node()).hurry();
         }
-        status
+        self.status()
+    }
+
+    pub(crate) fn is_profiled(&self) -> bool {
+        self.times.is_some()
     }
 
     pub fn times(&self) -> Result<Times> {
@@ -139,7 +142,9 @@ impl Event {
         }
         listeners.push(Listener { stage, call: Box::new(call) });
         drop(listeners);
-        Scheduler::lock().hurry();
+        let mut scheduler = Scheduler::lock();
+        scheduler.graph().want(self.node());
+        scheduler.hurry();
     }
 
     pub(crate) fn advance(&self, status: i32) {
@@ -148,6 +153,18 @@ impl Event {
         }
         self.status.store(status, Release);
         self.notify(status);
+    }
+
+    /// `on_device` has the start and the end by a device's clock, which is only close to ours.
+    pub(crate) fn complete(&self, on_device: Option<[u64; 2]>) {
+        let (Some([start, end]), Some([ended, started, queued])) = (on_device, &self.times) else {
+            return self.advance(Stage::Complete as i32);
+        };
+        let start = start.max(queued.load(Relaxed));
+        started.store(start, Relaxed);
+        ended.store(end.max(start), Relaxed);
+        self.status.store(Stage::Complete as i32, Release);
+        self.notify(Stage::Complete as i32);
     }
 
     fn notify(&self, status: i32) {

@@ -2,6 +2,10 @@
 //!
 //! It is plain data: [`crate::scheduler`] locks it and does the running. A node leaves when it
 //! finishes, and its place is used again, so a steady stream of commands allocates nothing here.
+//!
+//! A node with a [`Channel`] has two turns. In the first it is *issued* to a device, which keeps the
+//! order among its own commands, so that turn waits only until the nodes of the same channel have
+//! been issued. The second comes when it has *landed* and all that it comes after has finished.
 
 use std::collections::VecDeque;
 
@@ -24,6 +28,14 @@ impl NodeId {
     }
 }
 
+/// The device that a node is issued to. Edges never leave a context, so it is one context's number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Channel(pub u8);
+
+impl Channel {
+    pub const NONE: Self = Self(0);
+}
+
 /// One thread's mark on the nodes that it is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Claim(u64);
@@ -33,7 +45,13 @@ struct Node<T> {
     pending: bool,
     /// `None` once it has been taken, and for a node that is finished from outside.
     job: Option<T>,
-    /// How many of `after` are unfinished.
+    channel: Channel,
+    issued: bool,
+    landed: bool,
+    /// Something that the host must do waits for it to land.
+    wanted: bool,
+    /// How many of `after` are unfinished, and how many of those hold up its first turn.
+    unfinished: u32,
     blockers: u32,
     after: SmallVec<[NodeId; 2]>,
     before: SmallVec<[u32; 4]>,
@@ -43,11 +61,13 @@ struct Node<T> {
     watched: bool,
 }
 
-/// A node whose turn has come. Its taker must call [`Graph::finish`].
+/// A node whose turn has come. Its taker must call [`Graph::finish`] or, if the turn is to issue
+/// it, [`Graph::issue`] or [`Graph::defer`].
 pub struct Turn<T> {
     pub id: NodeId,
     pub job: T,
     pub doomed: bool,
+    pub issues: bool,
 }
 
 pub struct Graph<T> {
@@ -55,13 +75,22 @@ pub struct Graph<T> {
     free: Vec<u32>,
     /// The nodes whose turn has come and that nobody has taken, oldest first.
     ready: VecDeque<u32>,
+    /// The nodes in flight that are wanted.
+    awaited: Vec<NodeId>,
     claims: u64,
     added: u64,
 }
 
 impl<T> Graph<T> {
     pub const fn new() -> Self {
-        Self { nodes: Vec::new(), free: Vec::new(), ready: VecDeque::new(), claims: 0, added: 0 }
+        Self {
+            nodes: Vec::new(),
+            free: Vec::new(),
+            ready: VecDeque::new(),
+            awaited: Vec::new(),
+            claims: 0,
+            added: 0,
+        }
     }
 
     pub fn is_pending(&self, id: NodeId) -> bool {
@@ -84,12 +113,17 @@ impl<T> Graph<T> {
     }
 
     /// Adds a node that waits for nothing yet. Without a job, its maker finishes it.
-    pub fn add(&mut self) -> NodeId {
+    pub fn add(&mut self, channel: Channel) -> NodeId {
         let index = self.free.pop().unwrap_or_else(|| {
             self.nodes.push(Node {
                 serial: 0,
                 pending: false,
                 job: None,
+                channel,
+                issued: false,
+                landed: false,
+                wanted: false,
+                unfinished: 0,
                 blockers: 0,
                 after: SmallVec::new(),
                 before: SmallVec::new(),
@@ -100,7 +134,7 @@ impl<T> Graph<T> {
             self.nodes.len() as u32 - 1
         });
         let node = &mut self.nodes[index as usize];
-        node.pending = true;
+        (node.pending, node.channel) = (true, channel);
         self.added += 1;
         NodeId { index, serial: node.serial }
     }
@@ -108,10 +142,16 @@ impl<T> Graph<T> {
     /// Makes a new node wait for an earlier one, if that is unfinished.
     pub fn order(&mut self, first: NodeId, then: NodeId) {
         if self.is_pending(first) {
-            self.nodes[first.index as usize].before.push(then.index);
+            let earlier = &mut self.nodes[first.index as usize];
+            earlier.before.push(then.index);
+            let (channel, issued) = (earlier.channel, earlier.issued);
             let node = &mut self.nodes[then.index as usize];
             node.after.push(first);
-            node.blockers += 1;
+            node.unfinished += 1;
+            node.blockers += u32::from(!issued || node.channel != channel);
+            if node.channel != channel {
+                self.want(first);
+            }
         }
     }
 
@@ -155,6 +195,11 @@ impl<T> Graph<T> {
         self.take_if(|node| node.doomed)
     }
 
+    /// Takes a ready node whose device has done the work.
+    pub fn take_landed(&mut self) -> Option<Turn<T>> {
+        self.take_if(|node| node.landed)
+    }
+
     fn take_if(&mut self, wanted: impl Fn(&Node<T>) -> bool) -> Option<Turn<T>> {
         let index = match self.ready.iter().position(|&it| wanted(&self.nodes[it as usize]))? {
             0 => self.ready.pop_front()?,
@@ -162,7 +207,95 @@ impl<T> Graph<T> {
         };
         let node = &mut self.nodes[index as usize];
         let id = NodeId { index, serial: node.serial };
-        Some(Turn { id, job: node.job.take()?, doomed: node.doomed })
+        let issues = node.channel != Channel::NONE && !node.issued;
+        Some(Turn { id, job: node.job.take()?, doomed: node.doomed, issues })
+    }
+
+    /// A node's job, unless it has finished or is having a turn.
+    pub fn job(&self, id: NodeId) -> Option<&T> {
+        self.nodes[id.index as usize].job.as_ref().filter(|_| self.is_pending(id))
+    }
+
+    /// The unfinished nodes for which `wanted` holds. It is given no job for one that has none.
+    pub fn find(&self, wanted: impl Fn(Option<&T>) -> bool) -> Vec<NodeId> {
+        let nodes = (0..).zip(&self.nodes).filter(|it| it.1.pending && wanted(it.1.job.as_ref()));
+        nodes.map(|(index, node)| NodeId { index, serial: node.serial }).collect()
+    }
+
+    /// The nodes that one was ordered after.
+    pub fn after(&self, id: NodeId) -> &[NodeId] {
+        &self.nodes[id.index as usize].after
+    }
+
+    /// Ends a node's first turn, in which it was issued. Returns whether anyone is waiting for it.
+    pub fn issue(&mut self, id: NodeId, job: T) -> bool {
+        let node = &mut self.nodes[id.index as usize];
+        (node.job, node.issued) = (Some(job), true);
+        let (channel, awaited) = (node.channel, node.wanted || node.watched);
+        // Another thread may have seen it land already.
+        if node.landed && node.unfinished == 0 {
+            self.ready.push_back(id.index);
+        } else if node.wanted && !node.landed {
+            self.awaited.push(id);
+        }
+        for edge in 0..self.nodes[id.index as usize].before.len() {
+            let index = self.nodes[id.index as usize].before[edge];
+            let next = &mut self.nodes[index as usize];
+            if next.channel == channel {
+                next.blockers -= 1;
+                self.ready.extend((next.blockers == 0).then_some(index));
+            }
+        }
+        awaited
+    }
+
+    /// Ends a node's first turn, in which it was not issued. It becomes a node with no channel.
+    pub fn defer(&mut self, id: NodeId, job: T, doomed: bool) {
+        let node = &mut self.nodes[id.index as usize];
+        (node.channel, node.blockers) = (Channel::NONE, node.unfinished);
+        let (after, doomed) = (node.after.clone(), node.doomed || doomed);
+        after.into_iter().for_each(|first| self.want(first));
+        self.assign(id, job, doomed);
+    }
+
+    /// Notes that a device has finished a node. Returns whether it is watched.
+    pub fn land(&mut self, id: NodeId) -> bool {
+        // It has gone only if this process was forked while it was being issued.
+        if !self.is_pending(id) {
+            return false;
+        }
+        let node = &mut self.nodes[id.index as usize];
+        node.landed = true;
+        if node.issued && node.unfinished == 0 {
+            self.ready.push_back(id.index);
+        }
+        if node.wanted {
+            self.awaited.retain(|&other| other != id);
+        }
+        node.watched
+    }
+
+    /// Says that a node's landing should be noticed soon, though no thread may be waiting for it.
+    pub fn want(&mut self, id: NodeId) {
+        if self.is_pending(id) {
+            let node = &mut self.nodes[id.index as usize];
+            if !std::mem::replace(&mut node.wanted, true) && node.issued && !node.landed {
+                self.awaited.push(id);
+            }
+        }
+    }
+
+    pub fn has_awaited(&self) -> bool {
+        !self.awaited.is_empty()
+    }
+
+    /// A node in flight whose landing would bring `target`, which is of `claim`, nearer to its end.
+    pub fn obstacle(&self, target: NodeId, claim: Claim) -> Option<NodeId> {
+        let node = &self.nodes[target.index as usize];
+        if node.issued && !node.landed {
+            return Some(target);
+        }
+        self.awaited.iter().copied().find(|id| self.nodes[id.index as usize].claim == claim)
     }
 
     /// Asks [`Self::finish`] to say that someone is waiting for this node.
@@ -175,13 +308,21 @@ impl<T> Graph<T> {
         let node = &mut self.nodes[id.index as usize];
         (node.pending, node.doomed, node.serial) = (false, false, node.serial.wrapping_add(1));
         node.after.clear();
+        let (channel, issued) = (node.channel, node.issued);
+        (node.issued, node.landed, node.wanted) = (false, false, false);
         let (watched, before) =
             (std::mem::take(&mut node.watched), std::mem::take(&mut node.before));
         for &index in &before {
             let next = &mut self.nodes[index as usize];
             next.doomed |= failed;
-            next.blockers -= 1;
-            if next.blockers == 0 {
+            next.unfinished -= 1;
+            let due = if issued && next.channel == channel {
+                next.issued && next.landed && next.unfinished == 0
+            } else {
+                next.blockers -= 1;
+                next.blockers == 0
+            };
+            if due {
                 self.ready.push_back(index);
             }
         }
@@ -195,7 +336,7 @@ mod tests {
     use super::*;
 
     fn add(graph: &mut Graph<char>, job: char, after: &[NodeId]) -> NodeId {
-        let id = graph.add();
+        let id = graph.add(Channel::NONE);
         after.iter().for_each(|&first| graph.order(first, id));
         graph.assign(id, job, false);
         id
@@ -204,7 +345,7 @@ mod tests {
     /// Runs what it can, failing `b`, and writes doomed jobs in capitals.
     fn drain(graph: &mut Graph<char>, claim: Option<Claim>) -> String {
         let mut ran = String::new();
-        while let Some(Turn { id, job, doomed }) = graph.take(claim) {
+        while let Some(Turn { id, job, doomed, .. }) = graph.take(claim) {
             ran.push(if doomed { job.to_ascii_uppercase() } else { job });
             graph.finish(id, doomed || job == 'b');
         }

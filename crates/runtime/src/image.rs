@@ -181,18 +181,18 @@ impl Memory {
             image.pitches =
                 Pitches { row: extent.row_bytes, slice: extent.row_bytes * extent.rows };
         }
-        let (size, most) = (image.size(), context.device.info().max_allocation);
+        let (size, most) = (image.size(), context.max_allocation());
         ensure!(
             size as u64 <= most,
             MemObjectAllocationFailure,
             "the image needs {size} bytes, more than CL_DEVICE_MAX_MEM_ALLOC_SIZE, {most}"
         );
-        let (backing, bytes) = Self::storage(&context, size, contents)?;
+        let (backing, bytes) = Self::storage(&context, &usage, size, contents)?;
         let memory = Self::new(context, usage, backing, bytes, image.stored_at(bytes.address));
         if let Contents::Copied(address) = contents {
             // SAFETY: the caller vouches for the pixels.
             let from = unsafe { Region::host_rect(address, given, extent) }?;
-            from.copy_to(&memory.rect(Rect::default(), extent)?, memory.context.engine());
+            memory.initialize(&from, &memory.rect(Rect::default(), extent)?)?;
         }
         Ok(memory)
     }

@@ -1,13 +1,14 @@
 //! Kernel objects and their arguments.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use weftcl_builtins::image::Descriptor;
 use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, FuncId, Function, KernelInfo, Module, Space};
 
-use crate::device::{Arg, Bytes, DeviceKernel, KernelLimits, MEMORY_ALIGN};
+use crate::device::{Arg, Bytes, Device, DeviceKernel, KernelLimits, MEMORY_ALIGN};
 use crate::program::Attachment;
+use crate::writes::written_args;
 use crate::{Access, Context, Memory, Program, Result, Sampler, bail, ensure, error};
 
 /// A value for a kernel's parameter. An object is of the kernel's context.
@@ -32,16 +33,53 @@ pub(crate) enum Referent {
 /// A kernel with its arguments. Launches share it, and it is copied if one changes meanwhile.
 #[derive(Clone)]
 pub(crate) struct Call {
-    pub code: Arc<dyn DeviceKernel>,
+    pub builds: Arc<[DeviceBuild]>,
     pub args: Vec<Arg>,
     pub referents: Vec<Referent>,
 }
 
-pub struct Kernel {
-    attachment: Attachment,
+/// A kernel as it was built for one device.
+pub struct DeviceBuild {
+    pub device: &'static dyn Device,
+    pub code: Arc<dyn DeviceKernel>,
     module: Arc<Module>,
     id: FuncId,
-    pub limits: KernelLimits,
+    limits: OnceLock<KernelLimits>,
+    written: OnceLock<Vec<bool>>,
+}
+
+impl DeviceBuild {
+    fn function(&self) -> &Function {
+        &self.module.functions[self.id]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.function().name
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        self.function().kernel.as_ref().expect("the function was found among the kernels")
+    }
+
+    /// A device may have to compile the kernel to know them, so it is asked late.
+    pub fn limits(&self) -> KernelLimits {
+        *self.limits.get_or_init(|| self.code.limits())
+    }
+
+    pub(crate) fn may_write(&self, arg: usize) -> bool {
+        self.written.get_or_init(|| written_args(&self.module, self.id))[arg]
+    }
+
+    fn takes_the_same_as(&self, other: &Self) -> bool {
+        let kinds = |build: &Self| build.info().args.iter().map(|arg| arg.kind).collect::<Vec<_>>();
+        self.function().params == other.function().params && kinds(self) == kinds(other)
+    }
+}
+
+pub struct Kernel {
+    attachment: Attachment,
+    /// One for each device that the program has been built for. All take the same arguments.
+    builds: Arc<[DeviceBuild]>,
     /// Whether the application asked for the names and types of the arguments.
     pub has_arg_info: bool,
     pub(crate) call: Mutex<Arc<Call>>,
@@ -49,18 +87,32 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
-        let (attachment, executable) = program.attach()?;
-        let module = executable.module.clone();
-        let Some((id, _, info)) = module.kernels().find(|kernel| kernel.1.name == name) else {
-            let names: Vec<_> = module.kernels().map(|kernel| &kernel.1.name).collect();
+        let (attachment, executables) = program.attach()?;
+        let mut builds = Vec::new();
+        for (device, executable) in &executables {
+            let module = executable.module.clone();
+            let id = module.kernels().find(|kernel| kernel.1.name == name).map(|kernel| kernel.0);
+            if let Some(id) = id {
+                let (code, (limits, written)) = (executable.kernel(id)?, Default::default());
+                builds.push(DeviceBuild { device: *device, code, module, id, limits, written });
+            }
+        }
+        let Some((first, others)) = builds.split_first() else {
+            let names = program.kernel_names()?;
             bail!(InvalidKernelName, "there is no kernel \"{name}\" among the program's {names:?}");
         };
-        let (code, count) = (executable.kernel(id)?, info.args.len());
-        let (limits, has_arg_info) = (code.limits(), executable.has_arg_info);
-        let call =
-            Call { code, args: vec![Arg::Word(0); count], referents: vec![Referent::Unset; count] };
-        let call = Mutex::new(Arc::new(call));
-        Ok(Arc::new(Self { attachment, module, id, limits, has_arg_info, call }))
+        ensure!(
+            builds.len() == executables.len()
+                && others.iter().all(|it| it.takes_the_same_as(first)),
+            InvalidKernelDefinition,
+            "{name} does not have the same parameters on every device that the program is built for"
+        );
+        let has_arg_info = executables.iter().all(|(_, executable)| executable.has_arg_info);
+        let count = first.info().args.len();
+        let (args, referents) = (vec![Arg::Word(0); count], vec![Referent::Unset; count]);
+        let builds = Arc::<[_]>::from(builds);
+        let call = Mutex::new(Arc::new(Call { builds: builds.clone(), args, referents }));
+        Ok(Arc::new(Self { attachment, builds, has_arg_info, call }))
     }
 
     /// Another object for the same kernel, with the same arguments.
@@ -78,16 +130,27 @@ impl Kernel {
         &self.program().context
     }
 
-    fn function(&self) -> &Function {
-        &self.module.functions[self.id]
+    pub fn builds(&self) -> &[DeviceBuild] {
+        &self.builds
+    }
+
+    pub(crate) fn build_index(&self, device: &'static dyn Device) -> Result<usize> {
+        self.builds.iter().position(|build| build.device == device).ok_or_else(|| {
+            let device = &device.info().name;
+            error!(InvalidProgramExecutable, "{}'s program is not built for {device}", self.name())
+        })
+    }
+
+    pub fn on(&self, device: &'static dyn Device) -> Result<&DeviceBuild> {
+        Ok(&self.builds[self.build_index(device)?])
     }
 
     pub fn name(&self) -> &str {
-        &self.function().name
+        self.builds[0].name()
     }
 
     pub fn info(&self) -> &KernelInfo {
-        self.function().kernel.as_ref().expect("the function was found among the kernels")
+        self.builds[0].info()
     }
 
     pub fn parameter(&self, index: usize) -> Result<&ArgInfo> {
@@ -106,7 +169,7 @@ impl Kernel {
     /// The bytes that the application passes for a parameter, or `None` for local memory.
     pub fn parameter_size(&self, index: usize) -> Result<Option<usize>> {
         Ok(match self.parameter(index)?.kind {
-            ArgKind::Scalar => Some(self.function().params[index].bytes() as usize),
+            ArgKind::Scalar => Some(self.builds[0].function().params[index].bytes() as usize),
             ArgKind::Bytes { size, .. } => Some(size as usize),
             ArgKind::Pointer(Space::Local) => None,
             _ => Some(size_of::<usize>()),
@@ -177,8 +240,8 @@ impl Kernel {
     }
 
     /// The local memory of a work-group, with the arguments as they are now.
-    pub fn local_memory(&self) -> u64 {
-        self.call.lock().local_memory(self.limits)
+    pub fn local_memory(&self, build: &DeviceBuild) -> u64 {
+        self.call.lock().local_memory(build.limits())
     }
 }
 

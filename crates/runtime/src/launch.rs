@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use weftcl_builtins::image::Descriptor;
 
-use crate::device::{DeviceError, Engine, NdRange};
+use crate::device::{Arg, Bytes, Device, DeviceError, DeviceKernel, NdRange};
 use crate::kernel::{Call, Referent};
-use crate::{Kernel, Memory, Result, bail, ensure};
+use crate::place::Place;
+use crate::{Access, DeviceBuild, Kernel, Memory, Result, bail, ensure};
 
 /// The work-items that the application asks for. Unused dimensions have sizes of 1.
 #[derive(Clone, Copy, Debug)]
@@ -17,16 +19,22 @@ pub struct Range {
     pub local_size: Option<[usize; 3]>,
 }
 
+#[derive(Clone)]
 pub struct Launch {
     call: Arc<Call>,
+    /// Which of the call's builds it runs.
+    build: usize,
     range: NdRange,
-    _retained: SmallVec<[Arc<Memory>; 4]>,
+    /// The object of each [`Referent::Memory`], in order.
+    retained: SmallVec<[Arc<Memory>; 4]>,
+    /// Whether the context has several memories.
+    may_move: bool,
 }
 
 impl Launch {
     /// `None` if the range is empty.
-    pub fn new(kernel: &Kernel, range: Range) -> Result<Option<Self>> {
-        let call = kernel.call.lock().clone();
+    pub fn new(device: &'static dyn Device, kernel: &Kernel, range: Range) -> Result<Option<Self>> {
+        let (call, build) = (kernel.call.lock().clone(), kernel.build_index(device)?);
         let mut retained = SmallVec::new();
         for (index, referent) in call.referents.iter().enumerate() {
             let what = || kernel.describe(index);
@@ -39,27 +47,73 @@ impl Launch {
                 Referent::Nothing | Referent::Bytes(_) => {}
             }
         }
-        let needed = call.local_memory(kernel.limits);
-        let most = kernel.context().device.info().local_memory;
+        let needed = call.local_memory(call.builds[build].limits());
+        let most = device.info().local_memory;
         ensure!(
             needed <= most,
             OutOfResources,
             "{} needs {needed} bytes of local memory and the device has {most}",
             kernel.name()
         );
-        let range = resolve(kernel, &call, range)?;
-        Ok(range.map(|range| Self { call, range, _retained: retained }))
+        let range = resolve(&call.builds[build], range)?;
+        let may_move = !kernel.context().remotes.is_empty();
+        Ok(range.map(|range| Self { call, build, range, retained, may_move }))
     }
 
-    pub fn run(&self, engine: &dyn Engine) -> Result<(), DeviceError> {
-        // SAFETY: each argument was checked against its parameter when it was set, and what they
-        // point to is held by the call or retained here.
-        unsafe { engine.launch(&*self.call.code, &self.range, &self.call.args) }.map(drop)
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Memory>> {
+        self.retained.iter()
+    }
+
+    /// Whether it could start at `place` with nothing to move.
+    pub fn is_at_hand(&self, place: Place) -> bool {
+        self.objects().all(|memory| {
+            memory.copies().is_none_or(|copies| copies.is_at_hand(memory.span(), place))
+        })
+    }
+
+    /// Brings the objects to `place`, and calls `launch` with arguments that are fit for it there:
+    /// each was checked against its parameter, and what they point to lives as long as this does.
+    #[inline]
+    pub fn with_args<T>(
+        &self,
+        place: Place,
+        launch: impl FnOnce(&dyn DeviceKernel, &NdRange, &[Arg]) -> Result<T, DeviceError>,
+    ) -> Result<T, DeviceError> {
+        let (Call { args, referents, .. }, build) = (&*self.call, &self.call.builds[self.build]);
+        if !self.may_move {
+            return launch(&*build.code, &self.range, args);
+        }
+        let mut args = SmallVec::<[Arg; 16]>::from_slice(args);
+        // Arguments point into this list, so it must not grow.
+        let images = self.objects().filter(|memory| memory.image().is_some()).count();
+        let mut descriptors = Vec::with_capacity(images);
+        let indices = (0..).zip(referents).filter(|it| matches!(it.1, Referent::Memory(_)));
+        for ((index, _), memory) in indices.zip(self.objects()) {
+            let Some(copies) = memory.copies() else { continue };
+            let access = Access { read: true, write: build.may_write(index) };
+            let base = copies.acquire(&memory.context, memory.span(), place, access)?;
+            let moved = |bytes: Bytes| Bytes { address: base + bytes.address, ..bytes };
+            match (&mut args[index], memory.image()) {
+                (Arg::Image { descriptor, pixels }, Some(image)) => {
+                    *pixels = moved(*pixels);
+                    let data = pixels.address as u64;
+                    descriptors.push(Descriptor { data, ..image.descriptor });
+                    descriptor.address =
+                        descriptors.as_ptr().wrapping_add(descriptors.len() - 1) as usize;
+                }
+                (Arg::Pointer { address, object }, _) => {
+                    (*address, *object) = (base + *address, moved(*object));
+                }
+                (Arg::Buffer(bytes), _) => *bytes = moved(*bytes),
+                _ => {}
+            }
+        }
+        launch(&*build.code, &self.range, &args)
     }
 }
 
 /// Checks the range against the kernel, and chooses a local size if there is none.
-fn resolve(kernel: &Kernel, call: &Call, range: Range) -> Result<Option<NdRange>> {
+fn resolve(kernel: &DeviceBuild, range: Range) -> Result<Option<NdRange>> {
     let Range { dimensions, offset, global_size, local_size } = range;
     ensure!(
         (0..3).all(|i| offset[i].checked_add(global_size[i]).is_some()),
@@ -76,7 +130,7 @@ fn resolve(kernel: &Kernel, call: &Call, range: Range) -> Result<Option<NdRange>
     );
     let required = kernel.info().required_size.map(|size| size.map(|side| side as usize));
     let Some(local_size) = local_size.or(required) else {
-        let local_size = call.code.default_local_size(global_size);
+        let local_size = kernel.code.default_local_size(global_size);
         return Ok(Some(NdRange { dimensions, offset, global_size, local_size }));
     };
     if let Some(required) = required.filter(|&required| required != local_size) {
@@ -86,12 +140,11 @@ fn resolve(kernel: &Kernel, call: &Call, range: Range) -> Result<Option<NdRange>
             "{name} requires the local size {required:?}, not {local_size:?}"
         );
     }
-    let (most, longest) =
-        (kernel.limits.max_group_size, kernel.context().device.info().max_group_size);
+    let (most, longest) = (kernel.limits().max_group_size, kernel.device.info().max_group_sides);
     ensure!(
-        local_size.iter().all(|&side| side <= longest),
+        (0..3).all(|i| local_size[i] <= longest[i]),
         InvalidWorkItemSize,
-        "the local size {local_size:?} has an entry above CL_DEVICE_MAX_WORK_ITEM_SIZES, {longest}"
+        "the local size {local_size:?} has an entry above CL_DEVICE_MAX_WORK_ITEM_SIZES, {longest:?}"
     );
     ensure!(
         product(local_size).is_some_and(|items| (1..=most).contains(&items)),

@@ -1,4 +1,4 @@
-//! Programs: what the application gave, and the state of its latest build.
+//! Programs: what the application gave, and the state of its latest build for each device.
 
 use std::sync::Arc;
 
@@ -7,6 +7,8 @@ use weftcl_clc::{Options, Stage};
 use weftcl_ir::Module;
 
 use crate::compiler::{Compiler, Executable, Header, Product};
+use crate::context::distinct;
+use crate::device::Device;
 use crate::{BinaryKind, Code, Context, Error, Result, Tag, bail, ensure, error, thread};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +22,8 @@ pub enum BuildStatus {
 
 enum Origin {
     Source(Vec<u8>),
-    Binary(Arc<Product>),
+    /// One for each of the program's devices.
+    Binary(Vec<Arc<Product>>),
     Linker,
 }
 
@@ -30,6 +33,11 @@ struct Build {
     options: String,
     log: String,
     product: Option<Arc<Product>>,
+}
+
+struct State {
+    /// One for each of the program's devices.
+    builds: Vec<Build>,
     /// How many kernel objects the application holds.
     kernels: usize,
 }
@@ -37,53 +45,94 @@ struct Build {
 pub struct Program {
     pub tag: Tag,
     pub context: Arc<Context>,
+    pub devices: Vec<&'static dyn Device>,
     origin: Origin,
-    build: Mutex<Build>,
+    state: Mutex<State>,
 }
+
+/// What `clGetProgramBuildInfo` tells of one device.
+pub struct BuildReport {
+    pub status: BuildStatus,
+    pub options: String,
+    pub log: String,
+    pub kind: Option<BinaryKind>,
+    pub module: Option<Arc<Module>>,
+}
+
+/// The application's binary for a device, which is the same for all.
+pub struct Binary(Arc<Product>);
+
+impl Binary {
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(Arc::new(Product::from_binary(bytes)?)))
+    }
+}
+
+type Devices<'a> = &'a [&'static dyn Device];
+type Executables = Vec<(&'static dyn Device, Arc<Executable>)>;
 
 /// A kernel object's hold on its program, which cannot be built again meanwhile.
 pub(crate) struct Attachment(pub Arc<Program>);
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.0.build.lock().kernels -= 1;
+        self.0.state.lock().kernels -= 1;
     }
 }
 
 impl Program {
-    fn new(context: Arc<Context>, origin: Origin, product: Option<Arc<Product>>) -> Arc<Self> {
-        let build = Mutex::new(Build { product, ..Build::default() });
-        Arc::new(Self { tag: Tag::default(), context, origin, build })
+    fn new(context: Arc<Context>, devices: Vec<&'static dyn Device>, origin: Origin) -> Arc<Self> {
+        let builds = (0..devices.len()).map(|index| match &origin {
+            Origin::Binary(stored) => {
+                Build { product: Some(stored[index].clone()), ..Build::default() }
+            }
+            _ => Build::default(),
+        });
+        let state = Mutex::new(State { builds: builds.collect(), kernels: 0 });
+        Arc::new(Self { tag: Tag::default(), context, devices, origin, state })
     }
 
     pub fn from_source(context: Arc<Context>, source: Vec<u8>) -> Arc<Self> {
-        Self::new(context, Origin::Source(source), None)
+        Self::new(context.clone(), context.devices.clone(), Origin::Source(source))
     }
 
-    pub fn from_binary(context: Arc<Context>, binary: &[u8]) -> Result<Arc<Self>> {
-        let product = Arc::new(Product::from_binary(binary)?);
-        Ok(Self::new(context, Origin::Binary(product.clone()), Some(product)))
+    /// There is a binary for each entry of `listed`.
+    pub fn from_binaries(context: Arc<Context>, listed: Devices, binaries: &[Binary]) -> Arc<Self> {
+        let devices = distinct(listed);
+        let first = |device| listed.iter().position(|other| other == device);
+        let stored = devices.iter().filter_map(first).map(|index| binaries[index].0.clone());
+        let origin = Origin::Binary(stored.collect());
+        Self::new(context, devices, origin)
     }
 
-    /// Makes an executable from the program's source or binary.
-    pub fn build(&self, options: &str) -> Result<()> {
+    /// Makes an executable from the program's source or binary, for these devices or, if there are
+    /// none, for all.
+    pub fn build(&self, devices: Devices, options: &str) -> Result<()> {
         let (invalid, failed) = (Code::InvalidBuildOptions, Code::BuildProgramFailure);
+        let chosen = self.choose(devices)?;
         match &self.origin {
             Origin::Source(source) => {
-                self.begin(options, Stage::Build, invalid)?;
-                self.run(failed, |compiler| compiler.build(source, options))
+                self.begin(&chosen, options, Stage::Build, invalid)?;
+                self.run(&chosen, failed, |compiler, _| compiler.build(source, options))
             }
             Origin::Binary(stored) => {
-                self.begin(options, Stage::Build, invalid)?;
-                let inputs = std::slice::from_ref(stored);
-                self.run(failed, |compiler| compiler.link(inputs, BinaryKind::Executable))
+                self.begin(&chosen, options, Stage::Build, invalid)?;
+                self.run(&chosen, failed, |compiler, index| {
+                    compiler.link(&stored[index..=index], BinaryKind::Executable)
+                })
             }
             Origin::Linker => bail!(InvalidOperation, "clLinkProgram made this program"),
         }
     }
 
     /// Makes an object from the program's source.
-    pub fn compile(&self, options: &str, headers: &[(String, Arc<Self>)]) -> Result<()> {
+    pub fn compile(
+        &self,
+        devices: Devices,
+        options: &str,
+        headers: &[(String, Arc<Self>)],
+    ) -> Result<()> {
+        let chosen = self.choose(devices)?;
         let Some(source) = self.source() else {
             bail!(InvalidOperation, "the program has no source");
         };
@@ -92,8 +141,8 @@ impl Program {
             None => bail!(InvalidOperation, "the header \"{name}\" has no source"),
         };
         let headers = headers.iter().map(header).collect::<Result<Vec<Header>>>()?;
-        self.begin(options, Stage::Compile, Code::InvalidCompilerOptions)?;
-        self.run(Code::CompileProgramFailure, |compiler| {
+        self.begin(&chosen, options, Stage::Compile, Code::InvalidCompilerOptions)?;
+        self.run(&chosen, Code::CompileProgramFailure, |compiler, _| {
             compiler.compile(source, &headers, options)
         })
     }
@@ -102,57 +151,98 @@ impl Program {
     /// and the second result says how it went.
     pub fn link(
         context: Arc<Context>,
+        devices: Devices,
         options: &str,
         inputs: &[Arc<Self>],
     ) -> Result<(Arc<Self>, Result<()>)> {
-        let program = Self::new(context, Origin::Linker, None);
-        let parsed = program.begin(options, Stage::Link, Code::InvalidLinkerOptions)?;
-        let product = |(index, input): (usize, &Arc<Self>)| {
-            program.context.check_same(&input.context, "input program")?;
-            let product = input.build.lock().product.clone();
-            product.filter(|product| product.kind != BinaryKind::Executable).ok_or_else(|| {
-                error!(InvalidOperation, "input {index} is not a compiled object or a library")
-            })
+        inputs.iter().try_for_each(|input| context.check_same(&input.context, "input program"))?;
+        let devices = distinct(if devices.is_empty() { &context.devices } else { devices });
+        let program = Self::new(context, devices, Origin::Linker);
+        let objects = |&device: &&'static dyn Device| -> Vec<_> {
+            let linkable = |product: &Arc<Product>| product.kind != BinaryKind::Executable;
+            inputs.iter().map(|input| input.product(device).filter(linkable)).collect()
         };
-        let inputs = inputs.iter().enumerate().map(product).collect::<Result<Vec<_>>>()?;
+        let objects: Vec<_> = program.devices.iter().map(objects).collect();
+        // A device that has none of the inputs is left out, unless all are.
+        let mut chosen = program.choose(&[])?;
+        if objects.iter().flatten().any(Option::is_some) {
+            chosen.retain(|&index| objects[index].iter().any(Option::is_some));
+        }
+        let parsed = program.begin(&chosen, options, Stage::Link, Code::InvalidLinkerOptions)?;
+        for &index in &chosen {
+            if let Some(input) = objects[index].iter().position(Option::is_none) {
+                let device = &program.devices[index].info().name;
+                bail!(
+                    InvalidOperation,
+                    "input {input} is not a compiled object or a library for {device}"
+                );
+            }
+        }
         let kind = if parsed.create_library { BinaryKind::Library } else { BinaryKind::Executable };
-        let linked = program.run(Code::LinkProgramFailure, |compiler| compiler.link(&inputs, kind));
+        let linked = program.run(&chosen, Code::LinkProgramFailure, |compiler, index| {
+            compiler.link(&objects[index].iter().flatten().cloned().collect::<Vec<_>>(), kind)
+        });
         Ok((program, linked))
     }
 
-    /// Claims the program for a build, which [`Self::run`] then ends.
-    fn begin(&self, options: &str, stage: Stage, invalid: Code) -> Result<Options> {
-        let mut build = self.build.lock();
-        let busy = build.status == BuildStatus::InProgress;
-        ensure!(!busy, InvalidOperation, "another thread is building the program");
-        ensure!(build.kernels == 0, InvalidOperation, "the program still has kernel objects");
-        *build = Build { options: options.to_owned(), ..Build::default() };
-        let parsed = Options::parse(options, stage);
-        build.status = if parsed.is_ok() { BuildStatus::InProgress } else { BuildStatus::Failed };
-        parsed.map_err(|why| {
-            build.log = format!("error: {why}\n");
-            Error::new(invalid, format_args!("{why}"))
-        })
+    fn index_of(&self, device: &'static dyn Device) -> Result<usize> {
+        let index = self.devices.iter().position(|&ours| ours == device);
+        index.ok_or_else(|| error!(InvalidDevice, "the device is not one of the program's"))
     }
 
+    /// The indices of these devices, or of all if there are none.
+    fn choose(&self, devices: Devices) -> Result<Vec<usize>> {
+        let devices = distinct(if devices.is_empty() { &self.devices } else { devices });
+        devices.into_iter().map(|device| self.index_of(device)).collect()
+    }
+
+    /// Claims the program for a build, which [`Self::run`] then ends.
+    fn begin(
+        &self,
+        chosen: &[usize],
+        options: &str,
+        stage: Stage,
+        invalid: Code,
+    ) -> Result<Options> {
+        let mut state = self.state.lock();
+        let busy = chosen.iter().any(|&it| state.builds[it].status == BuildStatus::InProgress);
+        ensure!(!busy, InvalidOperation, "another thread is building the program");
+        ensure!(state.kernels == 0, InvalidOperation, "the program still has kernel objects");
+        let parsed = Options::parse(options, stage);
+        for &index in chosen {
+            let (status, log) = match &parsed {
+                Ok(_) => (BuildStatus::InProgress, String::new()),
+                Err(why) => (BuildStatus::Failed, format!("error: {why}\n")),
+            };
+            state.builds[index] = Build { status, options: options.to_owned(), log, product: None };
+        }
+        parsed.map_err(|why| Error::new(invalid, format_args!("{why}")))
+    }
+
+    /// Takes a step for each chosen device, going on past a failure. The error is of the first.
     fn run(
         &self,
+        chosen: &[usize],
         failed: Code,
-        step: impl FnOnce(&mut Compiler) -> Option<Product> + Send,
+        step: impl Fn(&mut Compiler, usize) -> Option<Product>,
     ) -> Result<()> {
-        let mut compiler = Compiler { device: self.context.device, log: String::new() };
-        let product = thread::isolated(|| step(&mut compiler)).unwrap_or_else(|why| {
-            compiler.log += &format!("error: {why}\n");
-            None
-        });
-        let mut build = self.build.lock();
-        build.status = if product.is_some() { BuildStatus::Succeeded } else { BuildStatus::Failed };
-        (build.product, build.log) = (product.map(Arc::new), compiler.log);
-        if build.product.is_none() {
-            let log = build.log.trim_end();
-            return Err(Error::new(failed, format_args!("the build log says:\n{log}\n")));
+        let mut outcome = Ok(());
+        for &index in chosen {
+            let mut compiler = Compiler { device: self.devices[index], log: String::new() };
+            let product = thread::isolated(|| step(&mut compiler, index)).unwrap_or_else(|why| {
+                compiler.log += &format!("error: {why}\n");
+                None
+            });
+            if product.is_none() && outcome.is_ok() {
+                let log = compiler.log.trim_end();
+                outcome = Err(Error::new(failed, format_args!("the build log says:\n{log}\n")));
+            }
+            let build = &mut self.state.lock().builds[index];
+            build.status =
+                if product.is_some() { BuildStatus::Succeeded } else { BuildStatus::Failed };
+            (build.product, build.log) = (product.map(Arc::new), compiler.log);
         }
-        Ok(())
+        outcome
     }
 
     pub fn source(&self) -> Option<&[u8]> {
@@ -162,49 +252,63 @@ impl Program {
         }
     }
 
-    pub fn status(&self) -> BuildStatus {
-        self.build.lock().status
+    pub fn report(&self, device: &'static dyn Device) -> Result<BuildReport> {
+        let build = &self.state.lock().builds[self.index_of(device)?];
+        Ok(BuildReport {
+            status: build.status,
+            options: build.options.clone(),
+            log: build.log.clone(),
+            kind: build.product.as_ref().map(|product| product.kind),
+            module: build.executable().map(|executable| executable.module.clone()),
+        })
     }
 
-    pub fn options(&self) -> String {
-        self.build.lock().options.clone()
+    fn product(&self, device: &'static dyn Device) -> Option<Arc<Product>> {
+        self.state.lock().builds[self.index_of(device).ok()?].product.clone()
     }
 
-    pub fn log(&self) -> String {
-        self.build.lock().log.clone()
+    /// One for each of the program's devices, empty if there is none.
+    pub fn binaries(&self) -> Vec<Arc<[u8]>> {
+        let binary = |&device| self.product(device).map_or_else(Arc::default, |it| it.binary());
+        self.devices.iter().map(binary).collect()
     }
 
-    pub fn binary_kind(&self) -> Option<BinaryKind> {
-        self.build.lock().product.as_ref().map(|product| product.kind)
+    /// The kernels of the first executable that all the others have too.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let executables = self.executables(&self.state.lock())?;
+        let mut names = executables.iter().map(|(_, executable)| {
+            executable.module.kernels().map(|kernel| kernel.1.name.clone()).collect::<Vec<_>>()
+        });
+        let mut common = names.next().unwrap_or_default();
+        names.for_each(|other| common.retain(|name| other.contains(name)));
+        Ok(common)
     }
 
-    /// Empty if there is none.
-    pub fn binary(&self) -> Arc<[u8]> {
-        let product = self.build.lock().product.clone();
-        product.map_or_else(Arc::default, |product| product.binary())
+    /// At least one.
+    fn executables(&self, state: &State) -> Result<Executables> {
+        let builds = self.devices.iter().zip(&state.builds);
+        let built: Executables = builds
+            .filter_map(|(&device, build)| Some((device, build.executable()?.clone())))
+            .collect();
+        match built.is_empty() {
+            false => Ok(built),
+            true if state.builds.iter().any(|build| build.status == BuildStatus::Failed) => {
+                bail!(InvalidProgramExecutable, "the program's build failed; see its build log")
+            }
+            true => bail!(InvalidProgramExecutable, "the program has not been built or linked"),
+        }
     }
 
-    /// The executable's module.
-    pub fn module(&self) -> Result<Arc<Module>> {
-        Ok(self.build.lock().executable()?.module.clone())
-    }
-
-    pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Arc<Executable>)> {
-        let mut build = self.build.lock();
-        let executable = build.executable()?.clone();
-        build.kernels += 1;
-        Ok((Attachment(self.clone()), executable))
+    pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Executables)> {
+        let mut state = self.state.lock();
+        let executables = self.executables(&state)?;
+        state.kernels += 1;
+        Ok((Attachment(self.clone()), executables))
     }
 }
 
 impl Build {
-    fn executable(&self) -> Result<&Arc<Executable>> {
-        let executable = self.product.as_ref().and_then(|product| product.executable.as_ref());
-        executable.ok_or_else(|| match self.status {
-            BuildStatus::Failed => {
-                error!(InvalidProgramExecutable, "the program's build failed; see its build log")
-            }
-            _ => error!(InvalidProgramExecutable, "the program has not been built or linked"),
-        })
+    fn executable(&self) -> Option<&Arc<Executable>> {
+        self.product.as_ref()?.executable.as_ref()
     }
 }

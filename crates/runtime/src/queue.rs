@@ -1,15 +1,22 @@
 //! Command queues. A queue holds no commands: it only adds edges to the one graph.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::graph::{Graph, NodeId, Turn};
+use crate::device::{Device, DeviceError, Engine, Execution};
+use crate::graph::{Channel, Graph, NodeId, Turn};
+use crate::job::Job;
+use crate::lane::{Lane, Ticket};
+use crate::place::Place;
 use crate::scheduler::{self, Scheduler};
-use crate::{Code, Context, Event, Result, Stage, Tag, Work, describe_panic, ensure};
+use crate::work::Traffic;
+use crate::{Context, Event, Result, Tag, Work, ensure};
+
+/// How many of an out-of-order queue's kernels an accelerator may run at once.
+const COMPUTE_LANES: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueueMode {
@@ -48,6 +55,13 @@ struct Frontier {
 pub struct Queue {
     pub tag: Tag,
     pub context: Arc<Context>,
+    pub device: &'static dyn Device,
+    pub(crate) place: Place,
+    /// What does the queue's work in the host's memory.
+    pub(crate) host: &'static dyn Engine,
+    /// Those for kernels, and then one for each other kind of [`Traffic`].
+    lanes: [OnceLock<Arc<Lane>>; COMPUTE_LANES + 3],
+    next_lane: AtomicUsize,
     /// The property list as it was given.
     pub properties: Vec<u64>,
     out_of_order: AtomicBool,
@@ -58,19 +72,32 @@ pub struct Queue {
     frontier: Mutex<Frontier>,
 }
 
-/// A command in the graph.
-pub struct Job {
-    work: Work,
-    event: Option<Arc<Event>>,
-    queue: Arc<Queue>,
-}
-
 impl Queue {
-    pub fn new(context: Arc<Context>, mode: QueueMode, properties: Vec<u64>) -> Arc<Self> {
+    /// `device` is one of the context's.
+    pub fn new(
+        context: Arc<Context>,
+        device: &'static dyn Device,
+        mode: QueueMode,
+        properties: Vec<u64>,
+    ) -> Arc<Self> {
         scheduler::prepare();
-        let (tag, faulted, frontier) = Default::default();
-        let (out_of_order, profiling) = (mode.out_of_order.into(), mode.profiling.into());
-        Arc::new(Self { tag, context, properties, out_of_order, profiling, faulted, frontier })
+        Arc::new(Self {
+            tag: Tag::default(),
+            place: context.place_of(device),
+            host: match device.execution() {
+                Execution::Host(engine) => engine,
+                Execution::Streams(_) => context.host_engine(),
+            },
+            context,
+            device,
+            lanes: Default::default(),
+            next_lane: AtomicUsize::new(0),
+            properties,
+            out_of_order: mode.out_of_order.into(),
+            profiling: mode.profiling.into(),
+            faulted: false.into(),
+            frontier: Mutex::default(),
+        })
     }
 
     pub fn mode(&self) -> QueueMode {
@@ -87,26 +114,31 @@ impl Queue {
     /// Adds a command. It has an event if it wants one or blocks.
     pub fn submit(self: Arc<Self>, command: Command<'_>) -> Result<Option<Arc<Event>>> {
         let Command { work, kind, wait_for, ordering, blocking, wants_event } = command;
+        if !self.context.remotes.is_empty() {
+            work.reserve(&self)?;
+        }
         let event = (wants_event || blocking).then(|| Event::for_command(&self, kind));
-        let run_here = blocking || work.is_trivial();
+        let issues = self.place != Place::HOST && work.suits_streams();
+        let channel = if issues { Channel(self.place.index() as u8) } else { Channel::NONE };
+        let run_here = blocking || if issues { work.is_prompt(&self) } else { work.is_trivial() };
 
         let mut scheduler = Scheduler::lock();
         let graph = scheduler.graph();
-        let id = graph.add();
-        self.place(graph, id, ordering);
+        let id = graph.add(channel);
+        self.order(graph, id, ordering);
         for first in wait_for.iter().filter_map(|event| event.pending_node()) {
             graph.order(first, id);
         }
         let doomed = wait_for.iter().any(|event| event.status() < 0);
         event.iter().for_each(|event| event.bind(id));
-        let job = Job { work, event: event.clone(), queue: self };
+        let job = Job::new(work, event.clone(), self, wants_event);
         if run_here && !graph.is_blocked(id) {
-            scheduler = scheduler.run(Turn { id, job, doomed });
+            scheduler = scheduler.run(Turn { id, job, doomed, issues });
         } else {
             graph.assign(id, job, doomed);
-            if blocking {
-                scheduler = scheduler.wait(&[id]);
-            }
+        }
+        if blocking && scheduler.graph().is_pending(id) {
+            scheduler = scheduler.wait(&[id]);
         }
         scheduler.delegate();
         drop(scheduler);
@@ -119,7 +151,7 @@ impl Queue {
     }
 
     /// Orders a new node among this queue's.
-    fn place(&self, graph: &mut Graph<Job>, id: NodeId, ordering: Ordering) {
+    fn order(&self, graph: &mut Graph<Job>, id: NodeId, ordering: Ordering) {
         let in_order = !self.out_of_order.load(Relaxed);
         let Frontier { barrier, others } = &mut *self.frontier.lock();
         barrier.iter().for_each(|&first| graph.order(first, id));
@@ -135,6 +167,30 @@ impl Queue {
             }
             others.push(id);
         }
+    }
+
+    /// The lane for a command that comes after these flights. Out of order, copies in each
+    /// direction have their own, and a kernel joins one that it has to wait for anyway.
+    pub(crate) fn lane(
+        &self,
+        traffic: Traffic,
+        after: &[Ticket],
+    ) -> Result<&Arc<Lane>, DeviceError> {
+        let is_followed = |lane: &OnceLock<Arc<Lane>>| {
+            lane.get().is_some_and(|lane| after.iter().any(|it| Arc::ptr_eq(&it.lane, lane)))
+        };
+        let slot = &self.lanes[match traffic {
+            _ if !self.out_of_order.load(Relaxed) => 0,
+            Traffic::Compute => (self.lanes[..COMPUTE_LANES].iter().position(is_followed))
+                .unwrap_or_else(|| self.next_lane.fetch_add(1, Relaxed) % COMPUTE_LANES),
+            other => COMPUTE_LANES + other as usize,
+        }];
+        if let Some(lane) = slot.get() {
+            return Ok(lane);
+        }
+        let remote = self.context.remote(self.place).expect("only accelerators have lanes");
+        let lane = Lane::new(remote.accelerator.open_stream()?);
+        Ok(slot.get_or_init(|| lane))
     }
 
     /// Commands progress without this, which only asks for them to start soon.
@@ -153,39 +209,15 @@ impl Queue {
         self.check_faults()
     }
 
+    pub(crate) fn report_fault(&self, why: &str) {
+        self.context.report(why);
+        self.faulted.store(true, Relaxed);
+    }
+
     /// A fault comes after its command's call has returned, so the next wait reports it.
     fn check_faults(&self) -> Result<()> {
         let faulted = self.faulted.load(Relaxed) && self.faulted.swap(false, Relaxed);
         ensure!(!faulted, OutOfResources, "the device could not run a command of this queue");
         Ok(())
-    }
-}
-
-impl Job {
-    /// Does the work unless it is doomed, and returns whether it was done. Everything that the
-    /// command retained is let go before its event ends.
-    pub fn run(self, doomed: bool) -> bool {
-        let Self { work, event, queue } = self;
-        let advance = |status| event.iter().for_each(|event| event.advance(status));
-        if doomed {
-            drop(work);
-            advance(Code::ExecStatusErrorForEventsInWaitList as i32);
-            return false;
-        }
-        advance(Stage::Running as i32);
-        let why = match catch_unwind(AssertUnwindSafe(|| work.run(queue.context.engine()))) {
-            Ok(Ok(())) => {
-                advance(Stage::Complete as i32);
-                return true;
-            }
-            Ok(Err(why)) => why.0,
-            Err(panic) => describe_panic(&*panic),
-        };
-        // Results are now missing, and the application may never ask why.
-        weftcl_settings::say(format_args!("a command failed: {why}"));
-        queue.context.report(&why);
-        queue.faulted.store(true, Relaxed);
-        advance(Code::OutOfResources as i32);
-        false
     }
 }

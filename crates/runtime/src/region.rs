@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::device::{Engine, Extent, Route, Strided};
-use crate::{Memory, Result, bail, ensure};
+use crate::device::{DeviceError, Engine, Extent, Route, Strided};
+use crate::place::{Place, Staging};
+use crate::{Access, Context, Memory, Result, bail, ensure};
 
 /// Up to this many bytes, a copy takes less time than handing it to anyone else.
 const SMALL_BYTES: usize = 4096;
@@ -51,13 +52,27 @@ impl Rect {
 /// A box of bytes in a memory object, which it keeps alive, or in the application's memory.
 ///
 /// Its rows are in rising order and do not overlap. Only a plain range can be empty.
+#[derive(Clone)]
 pub struct Region {
     pub(crate) owner: Option<Arc<Memory>>,
     pub(crate) corner: Strided,
     pub(crate) extent: Extent,
 }
 
+/// A region whose bytes are ready for use at a real address.
+#[derive(Clone, Copy)]
+pub(crate) struct Located {
+    pub place: Place,
+    pub corner: Strided,
+    pub extent: Extent,
+}
+
 impl Memory {
+    /// All of the object's bytes.
+    pub fn whole(self: &Arc<Self>) -> Region {
+        Region::run(Some(self.clone()), self.bytes.address, self.size())
+    }
+
     /// A run of the object's bytes.
     pub fn range(self: &Arc<Self>, offset: usize, size: usize) -> Result<Region> {
         ensure!(
@@ -108,7 +123,7 @@ impl Region {
         Ok(Self { owner: None, corner: rect.place(address, extent)?.0, extent })
     }
 
-    pub fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         self.corner.address
     }
 
@@ -143,6 +158,16 @@ impl Region {
         self.row(self.extent.slices - 1, self.extent.rows - 1).end
     }
 
+    /// From its first byte to its last.
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.address()..self.end()
+    }
+
+    /// Whether it has every byte of its span.
+    pub(crate) fn is_dense(&self) -> bool {
+        self.span().len() == self.extent.row_bytes * self.extent.rows * self.extent.slices
+    }
+
     /// Whether the two share a byte. Boxes that only interleave do not.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         if self.end() <= other.address() || other.end() <= self.address() {
@@ -166,34 +191,89 @@ impl Region {
         Ok(())
     }
 
-    /// Copies to a region of the same extent.
-    ///
-    /// The two may overlap, because an object can live in the application's memory. Reading such an
-    /// object into its own memory is a common way to wait for it, and costs nothing.
-    pub(crate) fn copy_to(&self, to: &Self, device: &dyn Engine) {
-        let extent = self.extent;
-        assert_eq!(extent, to.extent);
-        if self.is_empty() || self.corner == to.corner {
-            return;
+    /// The only place where it can be used, if there is just one.
+    pub(crate) fn home(&self) -> Option<Place> {
+        self.owner.as_ref().map_or(Some(Place::HOST), |owner| owner.home())
+    }
+
+    /// Whether [`Self::locate`] would give `place`, with nothing to move.
+    pub(crate) fn is_at_hand(&self, place: Place, access: Access) -> bool {
+        match self.owner.as_ref().and_then(|owner| owner.copies()) {
+            Some(_) if !access.read && self.is_dense() => true,
+            Some(copies) => copies.is_at_hand(self.span(), place),
+            None => self.home().is_none_or(|home| home == place),
         }
-        let overlapping = self.overlaps(to);
-        if extent.rows * extent.slices == 1 && (overlapping || self.is_small()) {
-            let (from, to) = (self.address() as *const u8, to.address() as *mut u8);
-            // SAFETY: regions are valid by construction, and `copy` allows overlap.
+    }
+
+    /// Makes the bytes ready at `place`, or at their home if they have one. Writing without reading
+    /// means writing them all.
+    pub(crate) fn locate(&self, place: Place, access: Access) -> Result<Located, DeviceError> {
+        let (mut corner, extent) = (self.corner, self.extent);
+        if let Some(owner) = &self.owner
+            && let Some(copies) = owner.copies()
+        {
+            // Validity is kept for runs, so the gaps between rows come along.
+            let access = Access { read: access.read || !self.is_dense(), ..access };
+            corner.address += copies.acquire(&owner.context, self.span(), place, access)?;
+        }
+        Ok(Located { place: self.home().unwrap_or(place), corner, extent })
+    }
+
+    /// Makes the bytes ready to be copied by a device at `place`, which can read the host's as well.
+    pub(crate) fn source(&self, place: Place) -> Result<Located, DeviceError> {
+        let copies = self.owner.as_ref().and_then(|owner| owner.copies());
+        let holder = copies.and_then(|copies| copies.holder(self.span(), [place, Place::HOST]));
+        self.locate(holder.unwrap_or(place), Access::READ)
+    }
+
+    /// Copies to a region of the same extent for a device at `place`, and waits for it.
+    pub(crate) fn copy_to(
+        &self,
+        to: &Self,
+        context: &Context,
+        place: Place,
+        host: &dyn Engine,
+    ) -> Result<(), DeviceError> {
+        assert_eq!(self.extent, to.extent);
+        if self.is_empty() {
+            return Ok(());
+        }
+        context.carry(self.source(place)?, to.locate(place, Access::WRITE)?, host)
+    }
+}
+
+impl Located {
+    pub fn run(place: Place, address: usize, size: usize) -> Self {
+        let Region { corner, extent, .. } = Region::run(None, address, size);
+        Self { place, corner, extent }
+    }
+
+    /// Copies between two boxes in the host's memory.
+    ///
+    /// They may overlap, because an object can live in the application's memory. Reading such an
+    /// object into its own memory is a common way to wait for it, and costs nothing.
+    pub fn copy_on_host(self, to: Self, host: &dyn Engine) -> Result<(), DeviceError> {
+        let extent = self.extent;
+        let [from, to] = [self, to].map(|side| Region { owner: None, corner: side.corner, extent });
+        if from.corner == to.corner {
+            return Ok(());
+        }
+        let overlapping = from.overlaps(&to);
+        if extent.rows * extent.slices == 1 && (overlapping || from.is_small()) {
+            let (from, to) = (from.address() as *const u8, to.address() as *mut u8);
+            // SAFETY: located boxes are valid by construction, and `copy` allows overlap.
             unsafe { std::ptr::copy(from, to, extent.row_bytes) };
+            Ok(())
         } else if overlapping {
-            let slice_pitch = extent.row_bytes * extent.rows;
-            let mut staging = Vec::<u8>::with_capacity(slice_pitch * extent.slices);
-            let address = staging.as_mut_ptr() as usize;
-            let between = Strided { address, row_pitch: extent.row_bytes, slice_pitch };
-            // SAFETY: regions are valid by construction, and the staging memory is new.
+            let staging = Staging::new(extent)?;
+            // SAFETY: located boxes are valid by construction, and the staging memory is new.
             unsafe {
-                _ = device.copy(Route::Within, self.corner, between, extent);
-                _ = device.copy(Route::Within, between, to.corner, extent);
+                host.copy(Route::Within, from.corner, staging.located.corner, extent)?;
+                host.copy(Route::Within, staging.located.corner, to.corner, extent)
             }
         } else {
-            // SAFETY: regions are valid by construction, and these are disjoint.
-            _ = unsafe { device.copy(Route::Within, self.corner, to.corner, extent) };
+            // SAFETY: located boxes are valid by construction, and these are disjoint.
+            unsafe { host.copy(Route::Within, from.corner, to.corner, extent) }
         }
     }
 }

@@ -72,7 +72,7 @@ entries!(
         _: ErrorCode,
     ) -> Result<Handle<Program>> {
         let context = context.get()?;
-        device_list.required()?.iter().try_for_each(|device| device.check_in(&context))?;
+        DeviceId::all_in(device_list.required()?, &context)?;
         bail!(InvalidValue, "the device has no built-in kernels")
     }
 

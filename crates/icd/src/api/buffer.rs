@@ -270,6 +270,6 @@ entries!(
         let buffer = buffer.buffer(&queue)?;
         ensure!(size > 0, InvalidValue, "a mapping's size cannot be 0");
         let region = buffer.range(offset, size)?;
-        memory::map(queue, CL_COMMAND_MAP_BUFFER, buffer, &region, flags, events.blocking(blocking))
+        memory::map(queue, CL_COMMAND_MAP_BUFFER, buffer, region, flags, events.blocking(blocking))
     }
 );

@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char};
 
 use weftcl_runtime::device::Device;
 
+use super::devices;
 use super::platform::PlatformId;
 use super::prelude::*;
 
@@ -26,18 +27,18 @@ fn read_properties(properties: Properties<isize>) -> Result<Vec<isize>> {
 }
 
 fn create(
-    device: &'static dyn Device,
+    devices: &[&'static dyn Device],
     properties: Vec<isize>,
     notify: Option<Notify>,
     data: UserData,
-) -> Handle<Context> {
+) -> Result<Handle<Context>> {
     let listener = notify.map(|notify| {
         Box::new(move |sentence: &str| {
             let text = CString::new(sentence.replace('\0', " ")).unwrap_or_default();
             notify(text.as_ptr(), std::ptr::null(), 0, data);
         }) as _
     });
-    Handle::new(Context::new(device, properties, listener))
+    Ok(Handle::new(Context::new(devices::host(), devices, properties, listener)?))
 }
 
 entries!(
@@ -50,9 +51,8 @@ entries!(
     ) -> Result<Handle<Context>> {
         let (properties, devices) = (read_properties(properties)?, devices.required()?);
         data.check(notify)?;
-        // The platform has one device, and repeats of it are to be ignored.
-        devices.iter().try_for_each(|device| device.get().map(drop))?;
-        Ok(create(devices[0].get()?, properties, notify, data))
+        let devices = devices.iter().map(|device| device.get()).collect::<Result<Vec<_>>>()?;
+        create(&devices, properties, notify, data)
     }
 
     fn clCreateContextFromType(
@@ -64,7 +64,7 @@ entries!(
     ) -> Result<Handle<Context>> {
         let properties = read_properties(properties)?;
         data.check(notify)?;
-        Ok(create(super::device::of_type(types)?[0], properties, notify, data))
+        create(&devices::of_type(types)?, properties, notify, data)
     }
 
     fn clRetainContext(context: Handle<Context>) -> Result<()> {
@@ -79,8 +79,8 @@ entries!(
         let context = handle.get()?;
         match name {
             CL_CONTEXT_REFERENCE_COUNT => reply.uint(handle.count()),
-            CL_CONTEXT_NUM_DEVICES => reply.uint(1),
-            CL_CONTEXT_DEVICES => reply.value(DeviceId::of(context.device)),
+            CL_CONTEXT_NUM_DEVICES => reply.uint(context.devices.len() as u32),
+            CL_CONTEXT_DEVICES => reply.array(&DeviceId::of_all(&context.devices)),
             CL_CONTEXT_PROPERTIES => reply.array(&context.properties),
             _ => reply.unknown(name),
         }

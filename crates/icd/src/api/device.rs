@@ -1,10 +1,9 @@
-//! Devices: which there are, and what they say of themselves.
-
-use std::sync::OnceLock;
+//! What devices say of themselves.
 
 use weftcl_runtime::device::{Device, DeviceKind, MEMORY_ALIGN};
 use weftcl_runtime::{Features, limits, now};
 
+use super::devices::reported_type;
 use super::language::{self, versioned};
 use super::platform::{self, PlatformId};
 use super::prelude::*;
@@ -13,77 +12,6 @@ use super::prelude::*;
 const VENDOR_ID: u32 = 0;
 /// Kernel arguments have no limit of their own. This is what applications are told.
 const MANY_ARGS: u32 = 256;
-
-type Entry = Permanent<Box<dyn Device>>;
-
-fn devices() -> &'static [Entry] {
-    static DEVICES: OnceLock<Vec<Entry>> = OnceLock::new();
-    DEVICES.get_or_init(|| {
-        let mut devices = Vec::new();
-        if weftcl_settings::get().device != Some(weftcl_settings::DeviceKind::Gpu) {
-            devices.push(Entry::new(Box::new(weftcl_cpu::Cpu::new())));
-        }
-        devices
-    })
-}
-
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct DeviceId(usize);
-
-impl DeviceId {
-    pub fn of(device: &dyn Device) -> Self {
-        let entry = devices().iter().find(|entry| std::ptr::addr_eq(&*entry.value, device));
-        Self(entry.map_or(0, Entry::address))
-    }
-
-    pub fn is_null(self) -> bool {
-        self.0 == 0
-    }
-
-    pub fn get(self) -> Result<&'static dyn Device> {
-        match devices().iter().find(|entry| entry.address() == self.0) {
-            Some(entry) => Ok(&*entry.value),
-            None => bail!(InvalidDevice, "{:#x} is not one of Weft's devices", self.0),
-        }
-    }
-
-    pub fn check_in(self, context: &Context) -> Result<()> {
-        let ours = std::ptr::addr_eq(self.get()?, context.device);
-        ensure!(ours, InvalidDevice, "the device is not one of the context's");
-        Ok(())
-    }
-}
-
-/// Under `--as-gpu` the CPU calls itself a GPU, because applications check what they were given.
-fn reported_type(device: &dyn Device) -> u64 {
-    match device.info().kind {
-        DeviceKind::Cpu if !weftcl_settings::get().as_gpu => CL_DEVICE_TYPE_CPU,
-        _ => CL_DEVICE_TYPE_GPU,
-    }
-}
-
-/// The devices of any of these types: at least one.
-pub fn of_type(types: u64) -> Result<Vec<&'static dyn Device>> {
-    const KNOWN: u64 = (CL_DEVICE_TYPE_CUSTOM << 1) - 1;
-    let valid = types == CL_DEVICE_TYPE_ALL || (types != 0 && types & !KNOWN == 0);
-    ensure!(valid, InvalidDeviceType, "{types:#x} is not a set of device types");
-    let mut found = Vec::new();
-    for (index, entry) in devices().iter().enumerate() {
-        let device = &*entry.value;
-        let default = if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
-        let real = if device.info().kind == DeviceKind::Cpu { CL_DEVICE_TYPE_CPU } else { 0 };
-        if types & (reported_type(device) | real | default) != 0 {
-            found.push(device);
-        }
-    }
-    ensure!(
-        !found.is_empty(),
-        DeviceNotFound,
-        "there is no device of type {types:#x}; `weft run --as-gpu` lets the CPU stand in for a GPU"
-    );
-    Ok(found)
-}
 
 fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
     let views = features.images.then_some("cl_khr_image2d_from_buffer");
@@ -124,7 +52,10 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(info.vector_bytes as usize),
         CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(info.parameter_bytes),
         CL_DEVICE_MAX_CONSTANT_ARGS | CL_DEVICE_MAX_SAMPLERS => reply.uint(MANY_ARGS),
-        CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
+        CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(match info.kind {
+            DeviceKind::Cpu => CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL,
+            DeviceKind::Gpu => CL_EXEC_KERNEL,
+        }),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(super::queue::HOST_PROPERTIES),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(1),
 
@@ -203,25 +134,8 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
 }
 
 entries!(
-    fn clGetDeviceIDs(platform: PlatformId, types: u64, devices: OutList<DeviceId>) -> Result<()> {
-        platform.check_or_null()?;
-        devices.check()?;
-        let found = of_type(types);
-        // The count is 0 when there are none, for applications that ignore the error.
-        devices.put(found.as_deref().unwrap_or_default().iter().map(|&it| DeviceId::of(it)));
-        found.map(drop)
-    }
-
     fn clGetDeviceInfo(device: DeviceId, name: u32, reply: Reply) -> Result<()> {
         info(device.get()?, name, reply)
-    }
-
-    fn clRetainDevice(device: DeviceId) -> Result<()> {
-        device.get().map(drop)
-    }
-
-    fn clReleaseDevice(device: DeviceId) -> Result<()> {
-        device.get().map(drop)
     }
 
     fn clGetDeviceAndHostTimer(

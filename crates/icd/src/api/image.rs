@@ -225,7 +225,7 @@ entries!(
         object_type: u32,
         formats: OutList<cl_image_format>,
     ) -> Result<()> {
-        let features = context.get()?.device.features();
+        let read_write = context.get()?.devices.iter().any(|it| it.features().read_write_images);
         let both = flags & CL_MEM_KERNEL_READ_AND_WRITE != 0;
         let usage = memory::usage(flags & !CL_MEM_KERNEL_READ_AND_WRITE, Properties::NULL)?;
         let Some(kind) = kind_of(object_type) else {
@@ -233,8 +233,7 @@ entries!(
         };
         ensure!(formats.room() != Some(0), InvalidValue, "an array is given and num_entries is 0");
         let supported = Format::supported().filter(|&format| {
-            supports_format(kind, format, usage.kernel.write)
-                && (features.read_write_images || !both)
+            supports_format(kind, format, usage.kernel.write) && (read_write || !both)
         });
         formats.put(supported.map(raw_format).collect::<Vec<_>>().into_iter());
         Ok(())
@@ -383,6 +382,6 @@ entries!(
         ensure!(!missing, InvalidValue, "image_slice_pitch is NULL, and the image has slices");
         row_pitch.put(pitches.row);
         slice_pitch.put(if shape.has_slices() { pitches.slice } else { 0 });
-        memory::map(queue, CL_COMMAND_MAP_IMAGE, memory, &pixels, flags, events.blocking(blocking))
+        memory::map(queue, CL_COMMAND_MAP_IMAGE, memory, pixels, flags, events.blocking(blocking))
     }
 );

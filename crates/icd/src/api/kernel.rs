@@ -1,7 +1,7 @@
 //! Kernel objects and their arguments.
 
 use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, Space};
-use weftcl_runtime::ArgValue;
+use weftcl_runtime::{ArgValue, DeviceBuild};
 
 use super::prelude::*;
 
@@ -69,6 +69,17 @@ fn type_qualifiers(arg: &ArgInfo) -> u64 {
     qualifiers.into_iter().filter(|it| it.0).map(|it| u64::from(it.1)).sum()
 }
 
+/// The kernel on the device that a query names. NULL will do where there is no choice.
+pub fn build_for(kernel: &Kernel, device: DeviceId) -> Result<&DeviceBuild> {
+    match kernel.builds() {
+        [only] if device.is_null() => Ok(only),
+        _ if device.is_null() => bail!(InvalidDevice, "the kernel has several devices; name one"),
+        _ => kernel
+            .on(device.get_in(kernel.context())?)
+            .map_err(|error| error.recode(Code::InvalidProgramExecutable, Code::InvalidDevice)),
+    }
+}
+
 entries!(
     fn clCreateKernel(
         program: Handle<Program>,
@@ -85,7 +96,7 @@ entries!(
         kernels: OutList<Handle<Kernel>>,
     ) -> Result<()> {
         let program = program.get()?;
-        let names = super::program::kernel_names(&program)?;
+        let names = program.kernel_names()?;
         let (count, Some(room)) = (names.len(), kernels.room()) else {
             kernels.put(names.iter().map(|_| Handle::NULL));
             return Ok(());
@@ -161,18 +172,16 @@ entries!(
         reply: Reply,
     ) -> Result<()> {
         let kernel = kernel.get()?;
-        if !device.is_null() {
-            device.check_in(kernel.context())?;
-        }
-        let required = kernel.info().required_size.unwrap_or_default();
+        let build = build_for(&kernel, device)?;
+        let required = build.info().required_size.unwrap_or_default();
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => reply.size(kernel.limits.max_group_size),
+            CL_KERNEL_WORK_GROUP_SIZE => reply.size(build.limits().max_group_size),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => reply.array(&required.map(|side| side as usize)),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-                reply.size(kernel.limits.preferred_multiple)
+                reply.size(build.limits().preferred_multiple)
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => reply.ulong(kernel.local_memory()),
-            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(kernel.limits.private_memory),
+            CL_KERNEL_LOCAL_MEM_SIZE => reply.ulong(kernel.local_memory(build)),
+            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(build.limits().private_memory),
             _ => reply.unknown(name),
         }
     }

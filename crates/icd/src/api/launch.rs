@@ -1,6 +1,7 @@
 //! The commands that run kernels: OpenCL C ones, and the application's own functions.
 
 use weftcl_runtime::Range;
+use weftcl_runtime::device::DeviceKind;
 
 use super::prelude::*;
 
@@ -10,7 +11,7 @@ fn launch(
     range: impl FnOnce() -> Result<Range>,
 ) -> Result<Work> {
     let kernel = kernel.get_in(&queue.context)?;
-    Work::launch(&kernel, range()?)
+    Work::launch(queue.device, &kernel, range()?)
 }
 
 /// A copy of a native kernel's arguments, aligned as `malloc` would.
@@ -74,6 +75,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
+        let on_host = queue.device.info().kind == DeviceKind::Cpu;
+        ensure!(on_host, InvalidOperation, "only the CPU device runs native kernels");
         let Some(function) = function else { bail!(InvalidValue, "user_func is NULL") };
         ensure!(args.is_null() == (size == 0), InvalidValue, "args and cb_args go together");
         let handles = mem_list.optional(Code::InvalidValue)?;
@@ -83,22 +86,17 @@ entries!(
         let (given, places) = unsafe { (args.items(size), places.items(handles.len())) };
         let given = given.unwrap_or_default();
 
-        let (mut bytes, mut retained) = (given.to_vec(), Vec::new());
+        let (mut bytes, mut uses) = (given.to_vec(), Vec::new());
         for (handle, place) in handles.iter().zip(places.unwrap_or_default()) {
             let offset = place.wrapping_sub(given.as_ptr() as usize);
             let Some(slot) = bytes.get_mut(offset..).and_then(<[u8]>::first_chunk_mut) else {
                 bail!(InvalidValue, "an entry of args_mem_loc points outside args");
             };
-            let region = (!handle.is_null()).then(|| handle.buffer(&queue)?.range(0, 0));
-            let region = region.transpose()?;
-            *slot = region.as_ref().map_or(0, |region| region.address()).to_ne_bytes();
-            retained.push(region);
+            let buffer = (!handle.is_null()).then(|| handle.buffer(&queue)).transpose()?;
+            *slot = buffer.as_ref().map_or(Ok(0), |buffer| buffer.host_address())?.to_ne_bytes();
+            uses.extend(buffer.map(|buffer| buffer.whole()));
         }
-        let mut block = ArgBlock::new(&bytes);
-        let work = Work::host(move || {
-            function(block.pointer());
-            drop(retained);
-        });
+        let work = Work::host(move || function(ArgBlock::new(&bytes).pointer()), uses);
         events.submit(queue, CL_COMMAND_NATIVE_KERNEL, work)
     }
 );

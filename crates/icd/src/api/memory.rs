@@ -35,7 +35,8 @@ pub fn usage(flags: u64, properties: Properties<u64>) -> Result<Usage> {
         "CL_MEM_USE_HOST_PTR excludes CL_MEM_ALLOC_HOST_PTR and CL_MEM_COPY_HOST_PTR"
     );
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-    Ok(Usage { kernel, host, flags, properties: list.0 })
+    let pinned = flags & CL_MEM_ALLOC_HOST_PTR != 0;
+    Ok(Usage { kernel, host, pinned, flags, properties: list.0 })
 }
 
 /// The usage of a view of `parent`, which inherits what its flags leave out and may allow no more.
@@ -75,7 +76,7 @@ pub fn map(
     queue: Arc<Queue>,
     kind: cl_command_type,
     memory: Arc<Memory>,
-    region: &Region,
+    region: Region,
     flags: u64,
     events: Events,
 ) -> Result<*mut c_void> {
@@ -86,9 +87,21 @@ pub fn map(
     );
     let wanted = Access { read: flags & CL_MAP_READ != 0, write: flags & !CL_MAP_READ != 0 };
     memory.check_host_access(wanted)?;
-    events.submit(queue, kind, Work::touch(memory.clone()))?;
-    memory.open_mapping(region.address());
-    Ok(region.address() as *mut c_void)
+    // With no flag at all, applications expect to do both.
+    let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    let (mapping, work) =
+        memory.map(region, Access { read: !discards, write: flags != CL_MAP_READ })?;
+    let address = mapping.address;
+    events.submit(queue, kind, work)?;
+    memory.open_mapping(mapping);
+    Ok(address as *mut c_void)
+}
+
+pub fn migration(queue: &Queue, regions: Vec<Region>, flags: u64) -> Result<Work> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, InvalidValue, "{flags:#x} is not a set of migration flags");
+    let keep = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+    Ok(Work::migrate(queue, regions, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0, keep))
 }
 
 entries!(
@@ -142,13 +155,12 @@ entries!(
     ) -> Result<()> {
         let queue = queue.get()?;
         let memory = memory.get_in(&queue.context)?;
-        memory.close_mapping(mapped)?;
-        let work = Work::touch(memory.clone());
+        let mapping = memory.close_mapping(mapped)?;
+        let work = memory.unmap(&mapping)?;
         let submitted = events.submit(queue, CL_COMMAND_UNMAP_MEM_OBJECT, work);
-        submitted.inspect_err(|_| memory.open_mapping(mapped))
+        submitted.inspect_err(|_| memory.open_mapping(mapping))
     }
 
-    /// The host and the device share their memory, so nothing moves.
     fn clEnqueueMigrateMemObjects(
         queue: Handle<Queue>,
         mem_objects: Handles<Memory>,
@@ -156,11 +168,9 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        for memory in mem_objects.required()? {
-            memory.get_in(&queue.context)?;
-        }
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        ensure!(flags & !known == 0, InvalidValue, "{flags:#x} is not a set of migration flags");
-        events.submit(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, Work::nothing())
+        let whole = |memory: &Handle<Memory>| Ok(memory.get_in(&queue.context)?.whole());
+        let regions = mem_objects.required()?.iter().map(whole).collect::<Result<_>>()?;
+        let work = migration(&queue, regions, flags)?;
+        events.submit(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, work)
     }
 );

@@ -4,6 +4,7 @@ pub mod absent;
 pub mod buffer;
 pub mod context;
 pub mod device;
+pub mod devices;
 pub mod enqueue;
 pub mod event;
 pub mod image;
@@ -25,7 +26,7 @@ mod prelude {
     pub use weftcl_runtime::{Code, Context, Event, Kernel, Memory, Program, Queue, Result};
     pub use weftcl_runtime::{Work, bail, ensure, error};
 
-    pub use super::device::DeviceId;
+    pub use super::devices::DeviceId;
     pub use super::enqueue::Events;
     pub use crate::ffi::*;
 }

@@ -1,6 +1,7 @@
 //! Programs. Building is done before the call returns, and the callback is called then.
 
-use weftcl_runtime::BuildStatus;
+use weftcl_runtime::device::Device;
+use weftcl_runtime::{Binary, BuildStatus};
 
 use super::prelude::*;
 
@@ -12,10 +13,10 @@ fn check_request(
     devices: List<DeviceId>,
     notify: Notify,
     data: UserData,
-) -> Result<()> {
+) -> Result<Vec<&'static dyn Device>> {
     let devices = devices.optional(Code::InvalidValue)?;
     data.check(notify)?;
-    devices.iter().try_for_each(|device| device.check_in(context))
+    DeviceId::all_in(devices, context)
 }
 
 /// Calls the application back, unless the call was refused before the compiler ran.
@@ -35,19 +36,17 @@ fn conclude(
     outcome
 }
 
-pub fn kernel_names(program: &Program) -> Result<Vec<String>> {
-    Ok(program.module()?.kernels().map(|kernel| kernel.1.name.clone()).collect())
-}
-
 /// The answer is an array of the application's pointers, each to room for a binary.
-fn reply_with_binary(program: &Program, reply: Reply) -> Result<()> {
-    if let Some(pointers) = reply.reserve(size_of::<*mut u8>())? {
-        // SAFETY: the room for one pointer was checked.
-        let place = unsafe { pointers.cast::<*mut u8>().read_unaligned() };
-        if !place.is_null() {
-            let binary = program.binary();
-            // SAFETY: the API requires as much room as CL_PROGRAM_BINARY_SIZES gives.
-            unsafe { place.copy_from_nonoverlapping(binary.as_ptr(), binary.len()) };
+fn reply_with_binaries(program: &Program, reply: Reply) -> Result<()> {
+    let binaries = program.binaries();
+    if let Some(pointers) = reply.reserve(binaries.len() * size_of::<*mut u8>())? {
+        for (index, binary) in binaries.iter().enumerate() {
+            // SAFETY: the room for a pointer to each was checked.
+            let place = unsafe { pointers.cast::<*mut u8>().add(index).read_unaligned() };
+            if !place.is_null() {
+                // SAFETY: the API requires as much room as CL_PROGRAM_BINARY_SIZES gives.
+                unsafe { place.copy_from_nonoverlapping(binary.as_ptr(), binary.len()) };
+            }
         }
     }
     Ok(())
@@ -84,7 +83,7 @@ entries!(
         _: ErrorCode,
     ) -> Result<Handle<Program>> {
         let (context, devices) = (context.get()?, device_list.required()?);
-        devices.iter().try_for_each(|device| device.check_in(&context))?;
+        let devices = DeviceId::all_in(devices, &context)?;
         // SAFETY: the API requires a length and a binary for each device.
         let lists = unsafe { lengths.items(devices.len()).zip(binaries.items(devices.len())) };
         let Some((lengths, binaries)) = lists else {
@@ -93,17 +92,18 @@ entries!(
         let load = |index: usize| {
             // SAFETY: the length is this binary's.
             let bytes = unsafe { binaries[index].items(lengths[index]) };
-            let program = match bytes.filter(|bytes| !bytes.is_empty()) {
-                Some(bytes) => Program::from_binary(context.clone(), bytes),
+            let binary = match bytes.filter(|bytes| !bytes.is_empty()) {
+                Some(bytes) => Binary::read(bytes),
                 None => Err(error!(InvalidValue, "binary {index} is NULL or has a length of 0")),
             };
             // SAFETY: the API requires room for a status for each device.
             let status = unsafe { statuses.item(index) };
-            status.put(program.as_ref().err().map_or(CL_SUCCESS, |error| error.code() as i32));
-            program
+            status.put(binary.as_ref().err().map_or(CL_SUCCESS, |error| error.code() as i32));
+            binary
         };
-        let programs: Vec<_> = (0..devices.len()).map(load).collect();
-        Ok(Handle::new(programs.into_iter().collect::<Result<Vec<_>>>()?.swap_remove(0)))
+        let loaded: Vec<_> = (0..devices.len()).map(load).collect();
+        let binaries = loaded.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(Handle::new(Program::from_binaries(context, &devices, &binaries)))
     }
 
     fn clRetainProgram(program: Handle<Program>) -> Result<()> {
@@ -122,8 +122,8 @@ entries!(
         data: UserData,
     ) -> Result<()> {
         let program = handle.get()?;
-        check_request(&program.context, device_list, notify, data)?;
-        conclude(program.build(&options.get().unwrap_or_default()), handle, notify, data)
+        let devices = check_request(&program.context, device_list, notify, data)?;
+        conclude(program.build(&devices, &options.get().unwrap_or_default()), handle, notify, data)
     }
 
     fn clCompileProgram(
@@ -136,7 +136,7 @@ entries!(
         data: UserData,
     ) -> Result<()> {
         let program = handle.get()?;
-        check_request(&program.context, device_list, notify, data)?;
+        let devices = check_request(&program.context, device_list, notify, data)?;
         let sources = input_headers.optional(Code::InvalidValue)?;
         let matched = sources.is_empty() == header_names.is_null();
         ensure!(matched, InvalidValue, "headers and their names must be given together");
@@ -147,7 +147,7 @@ entries!(
             let Some(name) = name.get() else { bail!(InvalidValue, "a header's name is NULL") };
             headers.push((name.into_owned(), source.get()?));
         }
-        let compiled = program.compile(&options.get().unwrap_or_default(), &headers);
+        let compiled = program.compile(&devices, &options.get().unwrap_or_default(), &headers);
         conclude(compiled, handle, notify, data)
     }
 
@@ -161,9 +161,9 @@ entries!(
         _: ErrorCode,
     ) -> Result<Partial<Program>> {
         let context = context.get()?;
-        check_request(&context, device_list, notify, data)?;
+        let devices = check_request(&context, device_list, notify, data)?;
         let (options, inputs) = (options.get().unwrap_or_default(), input_programs.objects()?);
-        let (program, linked) = Program::link(context, &options, &inputs)?;
+        let (program, linked) = Program::link(context, &devices, &options, &inputs)?;
         let handle = Handle::new(program);
         Ok(Partial(handle, conclude(linked, handle, notify, data)))
     }
@@ -173,16 +173,18 @@ entries!(
         match name {
             CL_PROGRAM_REFERENCE_COUNT => reply.uint(handle.count()),
             CL_PROGRAM_CONTEXT => reply.value(Handle::of(&*program.context)),
-            CL_PROGRAM_NUM_DEVICES => reply.uint(1),
-            CL_PROGRAM_DEVICES => reply.value(DeviceId::of(program.context.device)),
+            CL_PROGRAM_NUM_DEVICES => reply.uint(program.devices.len() as u32),
+            CL_PROGRAM_DEVICES => reply.array(&DeviceId::of_all(&program.devices)),
             CL_PROGRAM_SOURCE => reply.text(program.source().unwrap_or_default()),
             CL_PROGRAM_IL => reply.empty(),
-            CL_PROGRAM_BINARY_SIZES => reply.size(program.binary().len()),
-            CL_PROGRAM_BINARIES => reply_with_binary(&program, reply),
-            CL_PROGRAM_NUM_KERNELS => reply.size(kernel_names(&program)?.len()),
-            CL_PROGRAM_KERNEL_NAMES => reply.text(kernel_names(&program)?.join(";")),
+            CL_PROGRAM_BINARY_SIZES => {
+                reply.array(&program.binaries().iter().map(|it| it.len()).collect::<Vec<_>>())
+            }
+            CL_PROGRAM_BINARIES => reply_with_binaries(&program, reply),
+            CL_PROGRAM_NUM_KERNELS => reply.size(program.kernel_names()?.len()),
+            CL_PROGRAM_KERNEL_NAMES => reply.text(program.kernel_names()?.join(";")),
             CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
-                program.module().and_then(|_| reply.boolean(false))
+                program.kernel_names().and_then(|_| reply.boolean(false))
             }
             _ => reply.unknown(name),
         }
@@ -194,21 +196,20 @@ entries!(
         name: u32,
         reply: Reply,
     ) -> Result<()> {
-        let program = program.get()?;
-        device.check_in(&program.context)?;
+        let report = program.get()?.report(device.get()?)?;
         match name {
-            CL_PROGRAM_BUILD_STATUS => reply.value(match program.status() {
+            CL_PROGRAM_BUILD_STATUS => reply.value(match report.status {
                 BuildStatus::None => CL_BUILD_NONE,
                 BuildStatus::InProgress => CL_BUILD_IN_PROGRESS,
                 BuildStatus::Failed => CL_BUILD_ERROR,
                 BuildStatus::Succeeded => CL_BUILD_SUCCESS,
             }),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(program.options()),
-            CL_PROGRAM_BUILD_LOG => reply.text(program.log()),
+            CL_PROGRAM_BUILD_OPTIONS => reply.text(report.options),
+            CL_PROGRAM_BUILD_LOG => reply.text(report.log),
             // The kinds have the API's values.
-            CL_PROGRAM_BINARY_TYPE => reply.uint(program.binary_kind().map_or(0, |it| it as u32)),
+            CL_PROGRAM_BINARY_TYPE => reply.uint(report.kind.map_or(0, |it| it as u32)),
             CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
-                let module = program.module().unwrap_or_default();
+                let module = report.module.unwrap_or_default();
                 let variables = module.globals.iter().map(|(_, variable)| variable);
                 let global = variables.filter(|it| it.space == weftcl_ir::Space::Global);
                 reply.size(global.map(|variable| variable.size as usize).sum())

@@ -61,8 +61,8 @@ entries!(
         _: ErrorCode,
     ) -> Result<Handle<Queue>> {
         let context = context.get()?;
-        device.check_in(&context)?;
-        Ok(Handle::new(Queue::new(context, mode(properties)?, Vec::new())))
+        let device = device.get_in(&context)?;
+        Ok(Handle::new(Queue::new(context, device, mode(properties)?, Vec::new())))
     }
 
     fn clCreateCommandQueueWithProperties(
@@ -72,9 +72,9 @@ entries!(
         _: ErrorCode,
     ) -> Result<Handle<Queue>> {
         let context = context.get()?;
-        device.check_in(&context)?;
+        let device = device.get_in(&context)?;
         let list = properties.read(Code::InvalidValue)?;
-        Ok(Handle::new(Queue::new(context, mode_from_list(&list)?, list.0)))
+        Ok(Handle::new(Queue::new(context, device, mode_from_list(&list)?, list.0)))
     }
 
     fn clRetainCommandQueue(queue: Handle<Queue>) -> Result<()> {
@@ -89,7 +89,7 @@ entries!(
         let queue = handle.get()?;
         match name {
             CL_QUEUE_CONTEXT => reply.value(Handle::of(&*queue.context)),
-            CL_QUEUE_DEVICE => reply.value(DeviceId::of(queue.context.device)),
+            CL_QUEUE_DEVICE => reply.value(DeviceId::of(queue.device)),
             CL_QUEUE_REFERENCE_COUNT => reply.uint(handle.count()),
             CL_QUEUE_PROPERTIES => reply.ulong(bits(queue.mode())),
             CL_QUEUE_PROPERTIES_ARRAY => reply.array(&queue.properties),

@@ -1,13 +1,22 @@
 //! Memory objects: buffers, sub-buffers and the storage of images.
 //!
-//! All of them are memory that the host can address, so a map copies nothing, and an object over
-//! the application's own memory uses it in place.
+//! In a context whose devices all use the host's memory, an object is one block: a map copies
+//! nothing, and an object over the application's own memory uses it in place. Otherwise it has
+//! [`Copies`], which its views share.
+
+mod copies;
+mod mapping;
+mod validity;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::device::{Allocation, Bytes, MEMORY_ALIGN};
+use self::copies::Copies;
+pub use self::mapping::Mapping;
+use crate::device::{Allocation, Bytes, Device, DeviceError, MEMORY_ALIGN};
+use crate::place::Place;
+use crate::scheduler::Scheduler;
 use crate::{Context, Destructors, Image, Region, Result, Tag, bail, ensure, error};
 
 /// What one side may do with an object's contents.
@@ -33,6 +42,8 @@ impl Access {
 pub struct Usage {
     pub kernel: Access,
     pub host: Access,
+    /// It asked for memory that the host can reach.
+    pub pinned: bool,
     /// The flags and the property list, as queries give them back.
     pub flags: u64,
     pub properties: Vec<u64>,
@@ -49,8 +60,15 @@ pub enum Contents {
 }
 
 pub(crate) enum Backing {
-    Owned(#[expect(dead_code, reason = "held until the object goes")] Box<dyn Allocation>),
+    /// One block, at the object's own address.
+    Owned {
+        _block: Box<dyn Allocation>,
+    },
     Borrowed,
+    Copies {
+        copies: Box<Copies>,
+        borrowed: bool,
+    },
     Within(Arc<Memory>),
 }
 
@@ -62,10 +80,10 @@ pub struct Memory {
     backing: Backing,
     pub context: Arc<Context>,
     pub usage: Usage,
+    /// If it has copies, this address counts from the start of each.
     pub(crate) bytes: Bytes,
     pub(crate) image: Option<Box<Image>>,
-    /// The address of each mapping that is open.
-    mappings: Mutex<Vec<usize>>,
+    mappings: Mutex<Vec<Mapping>>,
 }
 
 impl Memory {
@@ -80,19 +98,43 @@ impl Memory {
         Arc::new(Self { destructors, tag, backing, context, usage, bytes, image, mappings })
     }
 
-    /// The storage for a new object. Copying its contents is left to the caller.
+    /// The storage for a new object. Copied contents are left to [`Self::initialize`].
     pub(crate) fn storage(
         context: &Context,
+        usage: &Usage,
         size: usize,
         contents: Contents,
     ) -> Result<(Backing, Bytes)> {
-        if let Contents::Borrowed(address) = contents {
-            return Ok((Backing::Borrowed, Bytes { address, size }));
-        }
-        let allocation = context.device.allocate(size);
-        let allocation = allocation.map_err(|why| error!(MemObjectAllocationFailure, "{why}"))?;
-        let address = allocation.address();
-        Ok((Backing::Owned(allocation), Bytes { address, size }))
+        let borrowed = match contents {
+            Contents::Borrowed(address) => Some(address),
+            _ => None,
+        };
+        let (backing, address) = if !context.remotes.is_empty() {
+            let copies = Box::new(Copies::new(context, size, borrowed));
+            if usage.pinned {
+                find_room(|| copies.pinned_address(context))?;
+            }
+            (Backing::Copies { copies, borrowed: borrowed.is_some() }, 0)
+        } else if let Some(address) = borrowed {
+            (Backing::Borrowed, address)
+        } else {
+            let block = find_room(|| context.host.allocate(size))?;
+            let address = block.address();
+            (Backing::Owned { _block: block }, address)
+        };
+        Ok((backing, Bytes { address, size }))
+    }
+
+    /// Gives a new object its first contents. If only one device can use them, they go there.
+    pub(crate) fn initialize(&self, from: &Region, to: &Region) -> Result<()> {
+        let context = &self.context;
+        let place = match context.devices[..] {
+            [device] if !self.usage.pinned => context.place_of(device),
+            _ => Place::HOST,
+        };
+        self.reserve(place)?;
+        let copied = from.copy_to(to, context, place, context.host_engine());
+        copied.map_err(|why| error!(OutOfResources, "{why}"))
     }
 
     /// Makes a buffer.
@@ -107,20 +149,20 @@ impl Memory {
         size: usize,
         contents: Contents,
     ) -> Result<Arc<Self>> {
-        let most = context.device.info().max_allocation;
+        let most = context.max_allocation();
         ensure!(size > 0, InvalidBufferSize, "a buffer's size cannot be 0");
         ensure!(
             size as u64 <= most,
             InvalidBufferSize,
             "{size} bytes is more than CL_DEVICE_MAX_MEM_ALLOC_SIZE, {most}"
         );
-        let (backing, bytes) = Self::storage(&context, size, contents)?;
+        let (backing, bytes) = Self::storage(&context, &usage, size, contents)?;
         let buffer = Self::new(context, usage, backing, bytes, None);
         if let Contents::Copied(address) = contents {
             let to = buffer.range(0, size)?;
             // SAFETY: the caller vouches for the bytes.
             let from = unsafe { Region::host_range(address, size) }?;
-            from.copy_to(&to, buffer.context.engine());
+            buffer.initialize(&from, &to)?;
         }
         Ok(buffer)
     }
@@ -147,6 +189,10 @@ impl Memory {
         self.bytes.size
     }
 
+    pub(crate) fn span(&self) -> std::ops::Range<usize> {
+        self.bytes.address..self.bytes.address + self.bytes.size
+    }
+
     pub fn image(&self) -> Option<&Image> {
         self.image.as_deref()
     }
@@ -171,7 +217,42 @@ impl Memory {
 
     /// The application's memory, if the object lives there.
     pub fn borrowed_address(&self) -> Option<usize> {
-        matches!(self.root().backing, Backing::Borrowed).then_some(self.bytes.address)
+        match &self.root().backing {
+            Backing::Borrowed => Some(self.bytes.address),
+            Backing::Copies { copies, borrowed: true } => {
+                Some(copies.existing(Place::HOST)? + self.bytes.address)
+            }
+            _ => None,
+        }
+    }
+
+    /// The only place where it can be used, if there is just one.
+    pub(crate) fn home(&self) -> Option<Place> {
+        None
+    }
+
+    pub(crate) fn copies(&self) -> Option<&Copies> {
+        match &self.root().backing {
+            Backing::Copies { copies, .. } => Some(copies),
+            _ => None,
+        }
+    }
+
+    /// Makes sure that the object has storage at `place`, and gives its address there.
+    pub(crate) fn reserve(&self, place: Place) -> Result<usize> {
+        let Some(copies) = self.copies() else { return Ok(self.bytes.address) };
+        Ok(find_room(|| copies.address(&self.context, place))? + self.bytes.address)
+    }
+
+    /// Where one of the context's devices has the object, for as long as it lives.
+    pub fn device_address(&self, device: &'static dyn Device) -> Result<usize> {
+        self.reserve(self.context.place_of(device))
+    }
+
+    /// Where the host has the object, for as long as it lives.
+    pub fn host_address(&self) -> Result<usize> {
+        let Some(copies) = self.copies() else { return Ok(self.bytes.address) };
+        Ok(find_room(|| copies.pinned_address(&self.context))? + self.bytes.address)
     }
 
     /// Checks that the object's flags let the host do this.
@@ -184,21 +265,14 @@ impl Memory {
         };
         bail!(InvalidOperation, "the memory object was made with {flag}")
     }
+}
 
-    pub fn map_count(&self) -> usize {
-        self.mappings.lock().len()
-    }
-
-    pub fn open_mapping(&self, address: usize) {
-        self.mappings.lock().push(address);
-    }
-
-    pub fn close_mapping(&self, address: usize) -> Result<()> {
-        let mut mappings = self.mappings.lock();
-        let Some(index) = mappings.iter().rposition(|&open| open == address) else {
-            bail!(InvalidValue, "{address:#x} is not an open mapping of this memory object");
-        };
-        mappings.swap_remove(index);
-        Ok(())
-    }
+/// Allocates. Commands in flight may hold objects that the application has released, so they are
+/// waited for before it is told that there is no room.
+pub(crate) fn find_room<T>(allocate: impl Fn() -> Result<T, DeviceError>) -> Result<T> {
+    let retry = |_| {
+        Scheduler::lock().wait_for_streams();
+        allocate()
+    };
+    allocate().or_else(retry).map_err(|why| error!(MemObjectAllocationFailure, "{why}"))
 }

@@ -16,14 +16,17 @@
 //! Callbacks have a thread of their own, so that one may take a lock that a waiting thread holds.
 //! Nothing of the application's is called or dropped under the scheduler's lock.
 
+mod streams;
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
+use self::streams::Streams;
 use crate::graph::{Graph, NodeId, Turn};
-use crate::queue::Job;
+use crate::job::Job;
 use crate::thread;
 
 /// How long a command may wait for its own thread before a background one takes it.
@@ -75,6 +78,7 @@ struct Threads {
     waiters: u32,
     running: Vec<NodeId>,
     has_callback_thread: bool,
+    streams: Streams,
 }
 
 impl Threads {
@@ -90,6 +94,7 @@ impl Threads {
         waiters: 0,
         running: Vec::new(),
         has_callback_thread: false,
+        streams: Streams::NONE,
     };
 }
 
@@ -162,6 +167,9 @@ impl Scheduler {
             self.0.exiting = false;
             POSTED.notify_one();
         }
+        if self.0.graph.has_awaited() {
+            self.urge_poller();
+        }
         if !self.0.graph.has_ready() {
             return;
         }
@@ -201,15 +209,22 @@ impl Scheduler {
     /// Runs a command with the lock released. Its dependents are left ready.
     pub fn run(mut self, turn: Turn<Job>) -> Self {
         self.0.threads.running.push(turn.id);
+        if turn.issues {
+            return self.issue(turn);
+        }
         drop(self);
         let succeeded = turn.job.run(turn.doomed);
         let mut this = Self::lock();
-        // It is missing if the command forked and this is the child.
-        if let Some(at) = this.0.threads.running.iter().position(|&id| id == turn.id) {
-            this.0.threads.running.swap_remove(at);
+        if this.end_turn(turn.id) {
             this.finish(turn.id, !succeeded);
         }
         this
+    }
+
+    /// Returns false if the command forked and this is the child, where it has failed already.
+    fn end_turn(&mut self, id: NodeId) -> bool {
+        let running = &mut self.0.threads.running;
+        running.iter().position(|&other| other == id).map(|at| running.swap_remove(at)).is_some()
     }
 
     pub fn finish(&mut self, id: NodeId, failed: bool) {
@@ -227,7 +242,10 @@ impl Scheduler {
                 self.delegate();
                 self = match turn {
                     Some(turn) => self.run(turn),
-                    None => self.wait_for_another_thread(target),
+                    None => match self.0.graph.obstacle(target, claim) {
+                        Some(flight) => self.wait_for_device(flight),
+                        None => self.wait_for_another_thread(target),
+                    },
                 };
             }
         }

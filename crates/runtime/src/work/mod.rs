@@ -1,0 +1,183 @@
+//! What commands do. Every transfer, of a buffer, a rectangle or an image, is a copy or a fill.
+
+mod stream;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::stream::{Submission, Traffic};
+use crate::device::{Device, DeviceError, Engine};
+use crate::launch::Launch;
+use crate::place::Place;
+use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure};
+
+/// Something that is ready to be done, any number of times, with everything that it uses retained.
+#[derive(Clone)]
+pub struct Work(Kind);
+
+type Regions = SmallVec<[Region; 1]>;
+
+#[derive(Clone)]
+enum Kind {
+    Nothing {
+        _retained: Option<Arc<Memory>>,
+    },
+    Copy {
+        from: Region,
+        to: Region,
+    },
+    Fill {
+        pattern: SmallVec<[u8; 16]>,
+        to: Region,
+    },
+    Launch(Launch),
+    /// Makes regions ready for use at a place.
+    Acquire {
+        regions: Regions,
+        place: Place,
+        access: Access,
+    },
+    /// A function, and the regions that it uses.
+    Host(Arc<dyn Fn() + Send + Sync>, Vec<Region>),
+    Sequence(Arc<[Work]>),
+}
+
+impl Work {
+    /// Markers and barriers only order other commands.
+    pub fn nothing() -> Self {
+        Self(Kind::Nothing { _retained: None })
+    }
+
+    /// Mapping and unmapping that move nothing.
+    pub(crate) fn touch(memory: Arc<Memory>) -> Self {
+        Self(Kind::Nothing { _retained: Some(memory) })
+    }
+
+    pub(crate) fn acquire(regions: Regions, place: Place, access: Access) -> Self {
+        Self(Kind::Acquire { regions, place, access })
+    }
+
+    /// Moves regions to the queue's device, or to the host. Without `keep`, their bytes stay behind.
+    pub fn migrate(queue: &Queue, regions: Vec<Region>, to_host: bool, keep: bool) -> Self {
+        if queue.context.remotes.is_empty() {
+            return Self::nothing();
+        }
+        let place = if to_host { Place::HOST } else { queue.place };
+        Self::acquire(regions.into(), place, if keep { Access::READ } else { Access::WRITE })
+    }
+
+    /// A copy between regions of one extent.
+    pub fn copy(from: Region, to: Region) -> Result<Self> {
+        from.check_disjoint(&to)?;
+        Ok(Self(Kind::Copy { from, to }))
+    }
+
+    pub fn fill_buffer(
+        buffer: &Arc<Memory>,
+        pattern: &[u8],
+        offset: usize,
+        size: usize,
+    ) -> Result<Self> {
+        let unit = pattern.len();
+        ensure!(
+            offset.is_multiple_of(unit) && size.is_multiple_of(unit),
+            InvalidValue,
+            "the offset {offset} and the size {size} must be multiples of the pattern's {unit} bytes"
+        );
+        Ok(Self(Kind::Fill { pattern: pattern.into(), to: buffer.range(offset, size)? }))
+    }
+
+    /// `color` has the bits of four floats or integers, as the image's channel type has it.
+    pub fn fill_image(
+        image: &Arc<Memory>,
+        color: [u32; 4],
+        origin: [usize; 3],
+        region: [usize; 3],
+    ) -> Result<Self> {
+        let pattern = color::pixel(image.as_image()?.format, color);
+        Ok(Self(Kind::Fill { pattern, to: image.pixels(origin, region)? }))
+    }
+
+    /// A launch, for the queues of one device.
+    pub fn launch(device: &'static dyn Device, kernel: &Kernel, range: Range) -> Result<Self> {
+        let launch = Launch::new(device, kernel, range)?;
+        Ok(launch.map_or_else(Self::nothing, |it| Self(Kind::Launch(it))))
+    }
+
+    /// A function for the host to call, when it has these regions to read and write.
+    pub fn host(function: impl Fn() + Send + Sync + 'static, uses: Vec<Region>) -> Self {
+        Self(Kind::Host(Arc::new(function), uses))
+    }
+
+    /// Several pieces of work as one command, each after the last.
+    pub fn sequence(parts: Vec<Self>) -> Self {
+        Self(Kind::Sequence(parts.into()))
+    }
+
+    /// Allocates what it will need at a queue's place, so that a lack of room is its call's error.
+    pub(crate) fn reserve(&self, queue: &Queue) -> Result<()> {
+        let reserve = |region: &Region, place| {
+            region.owner.iter().try_for_each(|owner| owner.reserve(place).map(drop))
+        };
+        match &self.0 {
+            Kind::Nothing { .. } | Kind::Host(..) => Ok(()),
+            Kind::Copy { to, .. } | Kind::Fill { to, .. } => reserve(to, queue.place),
+            Kind::Launch(launch) => {
+                launch.objects().try_for_each(|memory| memory.reserve(queue.place).map(drop))
+            }
+            Kind::Acquire { regions, place, .. } => {
+                regions.iter().try_for_each(|region| reserve(region, *place))
+            }
+            Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.reserve(queue)),
+        }
+    }
+
+    /// Whether running it at once costs the enqueuing thread less than passing it on.
+    pub(crate) fn is_trivial(&self) -> bool {
+        let near = |region: &Region, access| region.is_at_hand(Place::HOST, access);
+        match &self.0 {
+            Kind::Nothing { .. } => true,
+            Kind::Copy { from, to } => {
+                to.is_small() && near(from, Access::READ) && near(to, Access::WRITE)
+            }
+            Kind::Fill { to, .. } => to.is_small() && near(to, Access::WRITE),
+            Kind::Acquire { regions, place, access } => {
+                regions.iter().all(|region| region.is_at_hand(*place, *access))
+            }
+            Kind::Launch(_) | Kind::Host(..) | Kind::Sequence(_) => false,
+        }
+    }
+
+    /// Does it on this thread. That is not for a launch on an accelerator.
+    pub(crate) fn run(&self, queue: &Queue) -> Result<(), DeviceError> {
+        let (context, place, host) = (&*queue.context, queue.place, queue.host);
+        let acquire = |regions: &[Region], place, access| {
+            regions.iter().try_for_each(|region| region.locate(place, access).map(drop))
+        };
+        match &self.0 {
+            Kind::Nothing { .. } => Ok(()),
+            Kind::Copy { from, to } => from.copy_to(to, context, place, host),
+            Kind::Fill { to, .. } if to.is_empty() => Ok(()),
+            Kind::Fill { pattern, to } => {
+                let to = to.locate(place, Access::WRITE)?;
+                // SAFETY: located boxes are valid by construction.
+                let fill =
+                    |engine: &dyn Engine| unsafe { engine.fill(pattern, to.corner, to.extent) };
+                context.remote(to.place).map_or_else(|| fill(host), |remote| remote.at_once(fill))
+            }
+            Kind::Launch(launch) => {
+                // SAFETY: `with_args` gives arguments that are fit for the launch.
+                let epilogue = launch.with_args(place, |code, range, args| unsafe {
+                    host.launch(code, range, args)
+                })?;
+                epilogue.map_or(Ok(()), |epilogue| epilogue())
+            }
+            Kind::Acquire { regions, place, access } => acquire(regions, *place, *access),
+            Kind::Host(function, uses) => {
+                acquire(uses, Place::HOST, Access::BOTH).map(|()| function())
+            }
+            Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.run(queue)),
+        }
+    }
+}
