@@ -31,7 +31,7 @@ mod simplify;
 mod spaces;
 mod specialize;
 mod spread;
-mod ssa;
+pub mod ssa;
 mod sweep;
 mod thread;
 mod tidy;
