@@ -1,0 +1,99 @@
+//! Waiting for the GPU without taking a core, and without arriving late.
+//!
+//! The driver's own waits either spin throughout, or sleep until an interrupt that comes tens of
+//! microseconds after the work. So Weft polls. It spins for a moment, and then naps for a small
+//! share of the time gone by. Programs repeat themselves, so it also spins around the times at which
+//! the last few waits ended.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::Result;
+use crate::driver::{Event, Queue};
+
+/// How long a wait spins at first, and after the time at which it was expected to end.
+const SPIN_NS: u64 = 120_000;
+/// How much longer than it was asked to a nap may take.
+const OVERSLEEP_NS: u64 = 150_000;
+/// A nap is one part in this many of the wait so far.
+const NAP_SHARE: u64 = 16;
+const SHORTEST_NAP_NS: u64 = 20_000;
+const LONGEST_NAP_NS: u64 = 1_000_000;
+const REMEMBERED: usize = 3;
+
+#[derive(Default)]
+pub struct Waiter {
+    /// The nanoseconds of the last waits that outlasted the first spin.
+    recent: [AtomicU64; REMEMBERED],
+    count: AtomicUsize,
+}
+
+impl Waiter {
+    pub fn wait_for_event(&self, event: &Event) -> Result<()> {
+        let _current = event.context.enter()?;
+        self.wait(|_| event.has_happened())
+    }
+
+    /// Waits for what the queue has now, whatever other threads add to it.
+    pub fn wait_for_queue(&self, queue: &Queue) -> Result<()> {
+        let _current = queue.context.enter()?;
+        let mut end: Option<Event> = None;
+        self.wait(|waited_ns| match &end {
+            Some(end) => end.has_happened(),
+            None if queue.is_idle()? => Ok(true),
+            None => {
+                end = (waited_ns > SPIN_NS).then(|| queue.record(false)).transpose()?;
+                Ok(false)
+            }
+        })
+    }
+
+    fn wait(&self, mut is_done: impl FnMut(u64) -> Result<bool>) -> Result<()> {
+        let (start, mut waited) = (Instant::now(), 0);
+        let recent = self.recent.each_ref().map(|ns| ns.load(Relaxed));
+        while !is_done(waited)? {
+            if let Some(ns) = nap(waited, &recent) {
+                std::thread::sleep(Duration::from_nanos(ns));
+            }
+            waited = start.elapsed().as_nanos() as u64;
+        }
+        if waited > SPIN_NS {
+            self.recent[self.count.fetch_add(1, Relaxed) % REMEMBERED].store(waited, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+/// How long to sleep before the next look, if at all.
+fn nap(waited: u64, expected: &[u64]) -> Option<u64> {
+    let ahead = expected.iter().filter(|&&end| waited < end + SPIN_NS);
+    let until_next = ahead.map(|end| end.saturating_sub(waited + OVERSLEEP_NS)).min();
+    let usual = (waited / NAP_SHARE).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
+    Some(usual.min(until_next.unwrap_or(usual))).filter(|&ns| ns > 0 && waited > SPIN_NS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How late a wait for work of this length ends, and how long it spins.
+    fn simulate(length: u64, expected: &[u64]) -> (u64, u64) {
+        let (mut waited, mut spun) = (0, 0);
+        while waited < length {
+            let slept = nap(waited, expected).map(|ns| ns + 60_000);
+            spun += if slept.is_none() { 1000 } else { 0 };
+            waited += slept.unwrap_or(1000);
+        }
+        (waited - length, spun)
+    }
+
+    #[test]
+    fn a_wait_spins_little_and_is_on_time_if_it_was_expected() {
+        for length in [5_000, 300_000, 4_000_000, 2_000_000_000] {
+            let (late, spun) = simulate(length, &[0, 90_000_000_000, length + length / 100_000]);
+            assert!(late < 1000 && spun < 300_000, "{length}: {late} {spun}");
+            let (late, spun) = simulate(length, &[0; 3]);
+            assert!(late < 80_000 + length / 16 && spun < 130_000, "{length}: {late} {spun}");
+        }
+    }
+}
