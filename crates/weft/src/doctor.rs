@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Command};
 use weftcl_cpu::Cpu;
 use weftcl_cpu::direct::{Arg, Bytes, Form, NdRange, Runnable};
-use weftcl_runtime::device::Device;
+use weftcl_ir::{FuncId, Module};
+use weftcl_nvidia::Gpu;
+use weftcl_runtime::device::{Accelerator, Device, DeviceError, LoadOptions, Placement};
 use weftcl_settings::Tier;
 use weftcl_simd::{Isa, Request};
 
@@ -25,6 +27,7 @@ const CHECKS: &[(&str, Check, &str)] = &[
     ("driver", library, FATAL),
     ("simple form", || run_kernel(Form::Simple), FATAL),
     ("tuned form", tuned_form, "slow"),
+    ("GPU", gpus, "note"),
     ("cache", cache, "slow"),
     ("huge pages", huge_pages, "note"),
     ("settings", settings, "note"),
@@ -68,23 +71,61 @@ fn tuned_form() -> Result<String> {
     Ok(format!("{ran}\nLLVM {} for {}, from {}", llvm.version, llvm.cpu, llvm.library.display()))
 }
 
-fn run_kernel(form: Form<'_>) -> Result<String> {
+/// The test kernel takes one buffer, with a word for each work-item.
+const ITEMS: usize = 4096;
+const RANGE: NdRange =
+    NdRange { dimensions: 1, offset: [0; 3], global_size: [ITEMS, 1, 1], local_size: [64, 1, 1] };
+
+fn test_kernel() -> Result<(Module, FuncId)> {
     const SOURCE: &str =
         "kernel void square(global uint *v) { uint i = get_global_id(0); v[i] = i * i; }";
     let built = weftcl_clc::build(SOURCE, "");
     let module = built.value.ok_or(built.log)?;
     let kernel = module.function_named("square").ok_or("the test kernel is missing")?;
-    let runnable = Runnable::compile(&module, kernel, form).map_err(|error| error.0)?;
-    let mut values = [0u32; 4096];
-    let buffer = Bytes { address: values.as_mut_ptr() as usize, size: size_of_val(&values) };
-    let global_size = [values.len(), 1, 1];
-    let range = NdRange { dimensions: 1, offset: [0; 3], global_size, local_size: [64, 1, 1] };
-    // SAFETY: the kernel takes one buffer with an element for each work-item, and assumes nothing.
-    unsafe { runnable.run(&range, &[Arg::Buffer(buffer)]) }.map_err(|error| error.0)?;
-    if !(0..).zip(values).all(|(index, value)| value == index * index) {
-        return Err("a test kernel gave wrong results; please report this".into());
+    Ok((module, kernel))
+}
+
+fn judge(values: [u32; ITEMS]) -> Result<&'static str> {
+    match (0..).zip(values).all(|(index, value)| value == index * index) {
+        true => Ok("a test kernel gave the right results"),
+        false => Err("a test kernel gave wrong results; please report this".into()),
     }
-    Ok(format!("a test kernel gave the right results, at width {}", runnable.width().max(1)))
+}
+
+fn run_kernel(form: Form<'_>) -> Result<String> {
+    let (module, kernel) = test_kernel()?;
+    let runnable = Runnable::compile(&module, kernel, form).map_err(|error| error.0)?;
+    let mut values = [0u32; ITEMS];
+    let buffer = Bytes { address: values.as_mut_ptr() as usize, size: size_of_val(&values) };
+    // SAFETY: this is the buffer that the kernel takes, and the code assumes nothing.
+    unsafe { runnable.run(&RANGE, &[Arg::Buffer(buffer)]) }.map_err(|error| error.0)?;
+    Ok(format!("{}, at width {}", judge(values)?, runnable.width().max(1)))
+}
+
+fn gpus() -> Result<String> {
+    let check = |gpu: &Gpu| {
+        let (module, kernel) = test_kernel()?;
+        let values = run_on_gpu(gpu, module, kernel).map_err(|error| error.0);
+        let say = |finding: &str| format!("{}\n{finding}\n", gpu.describe());
+        values.and_then(judge).map(say).map_err(|why| say(&why))
+    };
+    weftcl_nvidia::gpus()?.iter().map(check).collect()
+}
+
+fn run_on_gpu(
+    gpu: &Gpu,
+    module: Module,
+    id: FuncId,
+) -> std::result::Result<[u32; ITEMS], DeviceError> {
+    let kernel = gpu.load(module.into(), LoadOptions { optimize: true })?.kernel(id)?;
+    let (stream, memory) = (gpu.open_stream()?, gpu.allocate_common(4 * ITEMS, Placement::Pinned)?);
+    let buffer = Bytes { address: memory.address(), size: 4 * ITEMS };
+    // SAFETY: this is the buffer that the kernel takes, and the host reads it once that has ended.
+    unsafe {
+        let epilogue = stream.launch(&*kernel, &RANGE, &[Arg::Buffer(buffer)])?;
+        stream.wait().and_then(|()| epilogue.map_or(Ok(()), |rest| rest()))?;
+        Ok(*(buffer.address as *const [u32; ITEMS]))
+    }
 }
 
 fn cache() -> Result<String> {

@@ -34,7 +34,9 @@ pub fn describe() -> Command {
 pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
     let device = matches.get_one::<String>("device");
     if device.is_some_and(|kind| kind == "gpu") {
-        return Err("there is no GPU device; --as-gpu lets the CPU answer in its place".into());
+        weftcl_nvidia::gpus().map_err(|why| {
+            format!("there is no GPU device: {why}; --as-gpu lets the CPU answer in its place")
+        })?;
     }
     let mut words = matches.get_many::<OsString>("program").into_iter().flatten();
     let mut command = process::Command::new(words.next().ok_or("no program was named")?);

@@ -22,6 +22,7 @@ usage: weft-fuzz FIRST..END [OPTIONS]    check the seeds from FIRST up to but no
   --every-choice     check each of the vectoriser's choices, not one of them
   --simple           leave out the tuned form
   --driver LIBRARY   go through the OpenCL API of this driver library or .icd file
+  --gpu              with --driver, use its first GPU
   --save DIR         with `reduce`, write the kernel, its IR and its LLVM text there
 
 WEFT_LLVM chooses the LLVM library.";
@@ -34,6 +35,7 @@ struct Options {
     every_choice: bool,
     simple: bool,
     driver: Option<PathBuf>,
+    gpu: bool,
     save: Option<PathBuf>,
 }
 
@@ -52,6 +54,7 @@ impl Options {
                 "--every-choice" => options.every_choice = true,
                 "--simple" => options.simple = true,
                 "--driver" => options.driver = Some(value()?.into()),
+                "--gpu" => options.gpu = true,
                 "--save" => options.save = Some(value()?.into()),
                 _ => options.words.push(arg),
             }
@@ -69,7 +72,7 @@ enum Target {
 impl Target {
     fn new(options: &Options) -> Result<Self, String> {
         if let Some(library) = &options.driver {
-            return Device::open(library, false).map(Self::Driver);
+            return Device::open(library, options.gpu).map(Self::Driver);
         }
         let program = std::env::current_exe().map_err(|error| error.to_string())?;
         let choice = Choice::parse(&weftcl_settings::get().llvm);

@@ -131,13 +131,18 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// On the default device: the CPU, unless the test is run again for a GPU.
     pub fn new() -> Self {
+        Self::on(CL_DEVICE_TYPE_DEFAULT)
+    }
+
+    pub fn on(kind: cl_device_type) -> Self {
         extern "C" fn listen(text: *const c_char, _: *const c_void, _: usize, to: *mut c_void) {
             // SAFETY: the API passes a string.
             Mailbox::send(to, unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned());
         }
         let (mut device, sentences) = (null_mut(), Mailbox::new());
-        ok!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_CPU, 1, &mut device, null_mut()));
+        ok!(clGetDeviceIDs(platform(), kind, 1, &mut device, null_mut()));
         let data = sentences.user_data();
         let context = make!(clCreateContext(null(), 1, &device, Some(listen), data)).unwrap();
         let queue = make!(clCreateCommandQueue(context, device, 0)).unwrap();
