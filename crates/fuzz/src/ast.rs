@@ -37,8 +37,11 @@ spelled! {
     Query {
         GlobalId "get_global_id" LocalId "get_local_id" GroupId "get_group_id"
         GlobalSize "get_global_size" LocalSize "get_local_size" NumGroups "get_num_groups"
-        GlobalOffset "get_global_offset"
+        GlobalOffset "get_global_offset" EnqueuedLocalSize "get_enqueued_local_size"
     }
+
+    /// Whose values a collective function combines.
+    Reach { All "reduce" Inclusive "scan_inclusive" Exclusive "scan_exclusive" }
 
     /// `Retry` adds in a compare-and-swap loop, and `Lock` adds while it holds a spin lock.
     AtomicOp {
@@ -223,6 +226,13 @@ pub enum Stmt {
     Label(usize),
     Return(Option<Expr>),
     Barrier,
+    /// A work-group's reduction or scan of integers, by the operation of an atomic.
+    Collective {
+        op: AtomicOp,
+        reach: Reach,
+        value: Expr,
+        result: Expr,
+    },
     Call {
         function: usize,
         args: Vec<Expr>,
@@ -252,7 +262,9 @@ impl Stmt {
     /// The expressions that are assigned to, and the others.
     pub fn exprs(&mut self) -> (Option<&mut Expr>, Vec<&mut Expr>) {
         match self {
-            Self::Assign(place, value) => (Some(place), vec![value]),
+            Self::Assign(place, value) | Self::Collective { result: place, value, .. } => {
+                (Some(place), vec![value])
+            }
             Self::Atomic { pointer, value, result, .. } => (result.as_mut(), vec![pointer, value]),
             Self::Call { args, result, .. } => (result.as_mut(), args.iter_mut().collect()),
             Self::Ticket(expr)
@@ -303,10 +315,17 @@ pub struct Program {
     /// Whether work-items may return while others go on to a barrier. Weft defines this, and the
     /// specification does not.
     pub returns_arrive: bool,
+    /// Whether it is OpenCL C 3.0, with collective functions and non-uniform work-groups. Its
+    /// functions then take generic pointers.
+    pub is_modern: bool,
 }
 
 impl Program {
     pub const KERNEL_NAME: &str = "fuzz";
+
+    pub fn build_options(&self) -> &'static str {
+        if self.is_modern { "-w -cl-std=CL3.0" } else { "-w" }
+    }
 
     pub fn kernel(&self) -> &Function {
         self.functions.last().expect("a program has a kernel")
@@ -336,6 +355,8 @@ pub struct Launch {
     pub groups: [u64; 3],
     /// More along the last dimension, which are not. They make a huge launch cheap to check.
     pub idle_groups: u64,
+    /// The work-items that the last work-group along each dimension lacks.
+    pub missing: [u64; 3],
     pub offset: [u64; 3],
     pub args: Vec<Arg>,
     /// Decides what the buffers hold.
@@ -344,7 +365,13 @@ pub struct Launch {
 
 impl Launch {
     pub fn global(&self) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.local[axis] * self.all_groups()[axis])
+        [0, 1, 2].map(|axis| self.local[axis] * self.all_groups()[axis] - self.missing[axis])
+    }
+
+    /// The size of one work-group.
+    pub fn size_of(&self, group: [u64; 3]) -> [u64; 3] {
+        let global = self.global();
+        [0, 1, 2].map(|axis| self.local[axis].min(global[axis] - group[axis] * self.local[axis]))
     }
 
     pub fn all_groups(&self) -> [u64; 3] {

@@ -12,7 +12,11 @@ const LARGEST_BUFFER: u64 = 64 << 20;
 
 /// Checks the launches that the API can express, and says how many ran.
 pub fn check(device: &Device, case: &Case, expected: &[Expected]) -> Result<usize, String> {
-    let kernels = device.build(&case.program.to_string(), "-w", &[Program::KERNEL_NAME])?;
+    let kernels = device.build(
+        &case.program.to_string(),
+        case.program.build_options(),
+        &[Program::KERNEL_NAME],
+    )?;
     let mut ran = 0;
     // Repeats invite the device to specialise, and then the arguments change under it.
     for index in [0, 0, 0, 1, 1, 0].map(|index| index % case.launches.len()) {

@@ -178,13 +178,11 @@ impl Runnable<'_> {
         let mut local = Guarded::for_group(local_size);
         let mut scratch = Guarded::for_group(self.needs.scratch_bytes(launch.group_items()));
         let mut spans = Vec::new();
-        split(
-            Span { start: [0; 3], end: launch.groups },
-            &mut Rng::new(launch.data_seed, 99),
-            &mut spans,
-        );
+        let mut rng = Rng::new(launch.data_seed, 99);
+        alike(launch).into_iter().for_each(|span| split(span, &mut rng, &mut spans));
         in_child(|| {
             for span in &spans {
+                let record = abi::Launch { local_size: launch.size_of(span.start), ..record };
                 // SAFETY: the record and both memories are as the entry's contract has them, and
                 // code that breaks it can harm only this child.
                 unsafe {
@@ -207,6 +205,18 @@ impl Runnable<'_> {
 
 extern "C" fn no_host_call(_: *const abi::Launch, _: u64, _: u64, _: u64, _: u64) -> u64 {
     std::process::abort()
+}
+
+/// The work-groups that run, as boxes in each of which they have one size.
+fn alike(launch: &Launch) -> Vec<Span> {
+    let mut spans = vec![Span { start: [0; 3], end: launch.groups }];
+    for axis in (0..3).filter(|&axis| launch.missing[axis] > 0 && launch.groups[axis] > 1) {
+        let mut last = spans.clone();
+        spans.iter_mut().for_each(|span| span.end[axis] -= 1);
+        last.iter_mut().for_each(|span| span.start[axis] = span.end[axis] - 1);
+        spans.extend(last);
+    }
+    spans
 }
 
 /// Cuts a box of work-groups into smaller ones, in any order.

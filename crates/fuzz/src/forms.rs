@@ -81,7 +81,8 @@ fn guard<T>(form: Form, work: impl FnOnce() -> Result<T, String>) -> Result<T, F
 impl<'a> Subject<'a> {
     pub fn build(case: &'a Case, expected: &'a [Expected]) -> Result<Self, Failure> {
         guard(Form::Unoptimised, || {
-            let outcome = weftcl_clc::build(&case.program.to_string(), "-w");
+            let outcome =
+                weftcl_clc::build(&case.program.to_string(), case.program.build_options());
             let module = outcome.value.ok_or(format!("build failed: {}", outcome.log))?;
             let kernel = module.function_named(Program::KERNEL_NAME).ok_or("no kernel")?;
             Ok(Self { case, expected, module, kernel })
@@ -188,7 +189,7 @@ impl<'a> Subject<'a> {
         let mut buffers = self.expected.iter().flat_map(|buffers| buffers.values());
         let small = buffers.all(|buffer| buffer.size <= Request::SMALL_OBJECT_BYTES);
         let small_objects = told(&|_| small);
-        let local_size = told(&|launch| launch.local == first.local)
+        let local_size = told(&|launch| launch.local == first.local && launch.missing == [0; 3])
             .then(|| first.local.map(|size| size as u32));
         let global_size = [0, 1, 2].map(|axis| {
             told(&|launch| launch.global()[axis] == first.global()[axis])

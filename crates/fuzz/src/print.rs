@@ -35,6 +35,7 @@ impl Display for Case {
             }
             writeln!(f)?;
         }
+        writeln!(f, "// options: {}", self.program.build_options())?;
         self.program.fmt(f)
     }
 }
@@ -139,7 +140,11 @@ impl Printer<'_> {
                 text += &format!("    {};\n", self.variable(function, local));
             }
         }
-        text + &body + "}\n"
+        text += &body;
+        if self.program.is_modern && !text.starts_with("kernel") {
+            text = text.replace(qualifier(Space::Global), "").replace(qualifier(Space::Local), "");
+        }
+        text + "}\n"
     }
 
     fn variable(&mut self, function: &Function, variable: &Variable) -> String {
@@ -244,6 +249,10 @@ impl Printer<'_> {
                     _ => format!("{name}({pointer}, {value})"),
                 };
                 (result.as_ref(), text)
+            }
+            Stmt::Collective { op, reach, value, result } => {
+                let (reach, op) = (reach.spelling(), op.spelling());
+                (Some(result), format!("work_group_{reach}_{op}({})", expr(value)))
             }
             Stmt::Ticket(pointer) => {
                 let pointer = expr(pointer);

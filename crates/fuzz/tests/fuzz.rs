@@ -62,6 +62,7 @@ fn case(body: Block) -> Case {
         local: [24, 1, 1],
         groups: [1; 3],
         idle_groups: 0,
+        missing: [0; 3],
         offset: [0; 3],
         args,
         data_seed: 1,

@@ -77,7 +77,7 @@ fn every_overload_expands() {
     let models = models();
     for name in all_names() {
         let names::Builtin { row, suffix, .. } = names::find(&name).unwrap();
-        for signature in row.signatures {
+        for signature in row.signatures.iter().filter(|_| (row.offered)(&Features::all())) {
             let wanted = |&&lanes: &&u8| suffix.lanes.map_or(lanes <= 4, |named| named == lanes);
             let mut checked = 0;
             for &lanes in signature.lanes.iter().filter(wanted) {

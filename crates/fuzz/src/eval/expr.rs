@@ -132,7 +132,8 @@ impl Scope<'_> {
             Query::LocalId => local_id,
             Query::GroupId => group,
             Query::GlobalSize => launch.global()[axis],
-            Query::LocalSize => launch.local[axis],
+            Query::LocalSize => launch.size_of(self.group)[axis],
+            Query::EnqueuedLocalSize => launch.local[axis],
             Query::NumGroups => launch.all_groups()[axis],
             Query::GlobalOffset => launch.offset[axis],
         }

@@ -5,6 +5,7 @@
 //! rely on that, so neither has to be right by construction.
 
 mod arith;
+mod collective;
 mod expr;
 mod flatten;
 mod memory;
@@ -143,7 +144,7 @@ impl<'a> Machine<'a> {
     fn run_group(&mut self, args: &[Value]) -> Result<(), Undefined> {
         let kernel = self.program.functions.len() - 1;
         let mut items: Vec<Item> = Vec::new();
-        for local_id in points(self.launch.local) {
+        for local_id in points(self.launch.size_of(self.group)) {
             let frame = self.enter(kernel, args, items.first().map(|first| &first.frames[0]));
             items.push(Item { local_id, frames: vec![frame] });
         }
@@ -157,10 +158,18 @@ impl<'a> Machine<'a> {
                 }
             }
             let Some((barrier, _)) = waiting else { return Ok(()) };
-            if !self.program.returns_arrive && items.iter().any(|item| item.frames.is_empty()) {
+            let is_barrier = *barrier == Stmt::Barrier;
+            if !(self.program.returns_arrive && is_barrier)
+                && items.iter().any(|item| item.frames.is_empty())
+            {
                 return Err(Undefined::at(barrier, "only some work-items reach the barrier"));
             }
-            self.memory.barrier();
+            match is_barrier {
+                true => self.memory.barrier(),
+                false => {
+                    self.collective(barrier, &items).map_err(|why| Undefined::at(barrier, why))?
+                }
+            }
         }
     }
 
@@ -193,7 +202,7 @@ impl<'a> Machine<'a> {
         Scope { memory, launch, group: *group, local_id, variables, tables }
     }
 
-    /// Runs a work-item to its end or to a barrier, which it returns.
+    /// Runs a work-item to its end or to a barrier or a collective function, which it returns.
     fn resume(&mut self, item: &mut Item) -> Result<Option<&'a Stmt>, Undefined> {
         while let Some(frame) = item.frames.last_mut() {
             let Some(&step) = self.code[frame.function].get(frame.next) else {
@@ -202,7 +211,7 @@ impl<'a> Machine<'a> {
             };
             frame.next += 1;
             match step.stmt {
-                Stmt::Barrier => return Ok(Some(step.stmt)),
+                Stmt::Barrier | Stmt::Collective { .. } => return Ok(Some(step.stmt)),
                 Stmt::Return(value) => {
                     let mut scope = self.scope(item.local_id, &frame.variables);
                     let value = value.as_ref().map(|value| scope.value(value)).transpose();
@@ -250,6 +259,21 @@ impl<'a> Machine<'a> {
     }
 }
 
+/// What an atomic operation makes of an old value.
+fn combine(op: AtomicOp, ty: Scalar, old: u64, value: u64) -> Checked<u64> {
+    let (op, as_type) = match op {
+        AtomicOp::Add | AtomicOp::Retry | AtomicOp::Lock => (Op::Add, ty.unsigned()),
+        AtomicOp::Sub => (Op::Sub, ty.unsigned()),
+        AtomicOp::And => (Op::And, ty),
+        AtomicOp::Or => (Op::Or, ty),
+        AtomicOp::Xor => (Op::Xor, ty),
+        AtomicOp::Min => (Op::Min, ty),
+        AtomicOp::Max => (Op::Max, ty),
+        AtomicOp::Xchg => (Op::Bitselect, ty),
+    };
+    arith::apply(op, as_type, [old, value, ty.wrap(-1)])
+}
+
 fn update_memory(scope: &mut Scope<'_>, stmt: &Stmt) -> Checked<()> {
     match stmt {
         Stmt::Assign(place, value) => {
@@ -262,17 +286,7 @@ fn update_memory(scope: &mut Scope<'_>, stmt: &Stmt) -> Checked<()> {
             let access = if commutes { Access::Atomic(Some(*op), ty) } else { Access::Write };
             let value = scope.scalar(value)?;
             let old = scope.memory.read(address, ty, access)?;
-            let (op, as_type) = match op {
-                AtomicOp::Add | AtomicOp::Retry | AtomicOp::Lock => (Op::Add, ty.unsigned()),
-                AtomicOp::Sub => (Op::Sub, ty.unsigned()),
-                AtomicOp::And => (Op::And, ty),
-                AtomicOp::Or => (Op::Or, ty),
-                AtomicOp::Xor => (Op::Xor, ty),
-                AtomicOp::Min => (Op::Min, ty),
-                AtomicOp::Max => (Op::Max, ty),
-                AtomicOp::Xchg => (Op::Bitselect, ty),
-            };
-            let new = arith::apply(op, as_type, [old, value, ty.wrap(-1)])?;
+            let new = combine(*op, ty, old, value)?;
             scope.memory.write(address, ty, new, access)?;
             result.iter().try_for_each(|place| scope.assign(place, &[old]))
         }

@@ -242,7 +242,7 @@ impl Generator {
         let coordinates = Vec::from_iter(axes.clone().map(|axis| {
             let from_zero = !has_offset || !include_offset;
             let id = if from_zero && self.knows_groups && self.rng.percent(30) {
-                let start = ask(Query::GroupId, axis).op(Op::Mul, ask(Query::LocalSize, axis));
+                let start = ask(Query::GroupId, axis).op(Op::Mul, ask(self.full_size(), axis));
                 start.op(Op::Add, ask(Query::LocalId, axis))
             } else if has_offset && !include_offset {
                 let within = self.rng.pick(&[Scalar::Ulong, Scalar::Uint]);
@@ -276,12 +276,17 @@ impl Generator {
         coordinates
     }
 
+    /// How to ask for the size of a work-group that lacks no work-items.
+    fn full_size(&self) -> Query {
+        if self.program.is_modern { Query::EnqueuedLocalSize } else { Query::LocalSize }
+    }
+
     fn shared_array(&mut self, body: &mut Block, ty: &Ty, slots: u64, argument: Option<Expr>) {
         let pointer = match (argument, ty) {
             (Some(buffer), Ty::Pointer(Space::Global, _)) => {
-                let [ids, counts] = [Query::GroupId, Query::NumGroups]
+                let [ids, counts, sizes] = [Query::GroupId, Query::NumGroups, self.full_size()]
                     .map(|query| [0, 1, 2].map(|axis| Expr::query(query, axis).to(self.index)));
-                let start = linear(&ids, &counts).op(Op::Mul, self.named().local_items);
+                let start = linear(&ids, &counts).op(Op::Mul, product(&sizes));
                 let part = self.declare("part", ty.clone(), Space::Private, None);
                 body.push(Stmt::Assign(part.clone(), buffer.advance(start.imm(Op::Mul, slots))));
                 return self.scope.shared.push(Shared { pointer: part, slots });

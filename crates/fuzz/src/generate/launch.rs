@@ -101,7 +101,10 @@ impl Generator {
         for geometry in self.geometries.clone() {
             let Geometry { dimensions, local, groups, offset } = geometry;
             let start = if ids_include_offset { offset } else { [0; 3] };
-            let extent = [0, 1, 2].map(|axis| start[axis] + local[axis] * groups[axis]);
+            let is_uniform = !self.program.is_modern || self.rng.percent(50);
+            let missing = local.map(|size| if is_uniform { 0 } else { self.rng.below(size) });
+            let extent =
+                [0, 1, 2].map(|axis| start[axis] + local[axis] * groups[axis] - missing[axis]);
             let mut args = Vec::new();
             for (index, role) in self.roles.clone().into_iter().enumerate() {
                 let ty = self.program.kernel().variables[index].ty.clone();
@@ -128,7 +131,7 @@ impl Generator {
                 });
             }
             let data_seed = self.rng.bits() >> 8;
-            let huge = self.plain && self.rng.percent(30);
+            let huge = self.plain && is_uniform && self.rng.percent(30);
             let idle_groups = if huge {
                 (1 << 24) / geometry.group_items() * groups[dimensions - 1]
                     / groups.iter().product::<u64>()
@@ -140,6 +143,7 @@ impl Generator {
                 local,
                 groups,
                 idle_groups,
+                missing,
                 offset,
                 args,
                 data_seed,

@@ -75,6 +75,7 @@ const STATEMENTS: &[(u64, u64, Maker)] = &[
     (9, 85, Generator::exchange),
     (5, 50, Generator::tree),
     (3, 50, Generator::lone_barrier),
+    (8, 80, Generator::collective),
     (3, 40, Generator::shared_iterations),
 ];
 
@@ -209,7 +210,11 @@ impl Generator {
             lanes.extend((0..rng.range(1, 2)).map(|_| rng.pick(&[2, 2, 3, 4, 4, 4, 8])));
         }
         Self {
-            program: Program { returns_arrive: rng.percent(10), ..Program::default() },
+            program: Program {
+                returns_arrive: rng.percent(10),
+                is_modern: rng.percent(35),
+                ..Program::default()
+            },
             geometries: Geometry::pair(&mut rng, plain),
             roles: Vec::new(),
             statements,

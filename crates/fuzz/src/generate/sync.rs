@@ -2,7 +2,7 @@
 
 use super::{Generator, Named, Shared, Spread};
 use crate::ast::Op::*;
-use crate::ast::{Block, Expr, Kind, Stmt};
+use crate::ast::{AtomicOp, Block, Expr, Kind, Reach, Stmt};
 use crate::types::{Scalar, Space, Ty};
 
 impl Generator {
@@ -208,6 +208,20 @@ impl Generator {
         let step = vec![Stmt::update(&stride, op, self.int(1))];
         block.extend([self.repeat(true, test, step, body), self.absorb(&shared)]);
         Some(block)
+    }
+
+    pub(super) fn collective(&mut self) -> Option<Block> {
+        use AtomicOp as A;
+        if !self.can_sync() || !self.program.is_modern {
+            return None;
+        }
+        let ty = self.rng.pick(&[Scalar::Int, Scalar::Uint, Scalar::Long, Scalar::Ulong]);
+        let op = self.rng.pick(&[A::Add, A::Add, A::Add, A::Min, A::Max, A::And, A::Or, A::Xor]);
+        let reach = self.rng.pick(&[Reach::All, Reach::Inclusive, Reach::Exclusive]);
+        let (value, result) =
+            (self.value(&ty.into(), 1, Spread::Varying), self.variable("sum", ty));
+        self.scope.data.insert(0, result.clone());
+        Some(vec![Stmt::Collective { op, reach, value, result }])
     }
 
     pub(super) fn lone_barrier(&mut self) -> Option<Block> {
