@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::facts::WIDEST;
 use crate::kernel::{LOCAL_ALIGN, local_arg_offset};
 use crate::{Arg, Launch, MAX_LOCAL_SIZE, Range};
 
@@ -117,7 +118,7 @@ impl Code {
         let words: SmallVec<[u64; 16]> = words.collect();
         let shared_bytes = match self.mapping.blocks {
             Blocks::Groups(count @ 2..) => count * (end as u32).next_multiple_of(LOCAL_ALIGN),
-            _ => end as u32,
+            _ => (end as u32).next_multiple_of(WIDEST),
         };
         let mut params = SmallVec::<[u8; 256]>::from_elem(0, self.params.size());
         let [xs, ys, zs] = self.mapping.runs(&launch.range);
@@ -174,6 +175,23 @@ impl Code {
 }
 
 impl Mapping {
+    /// A thread for each work-item.
+    pub fn plain(blocks: Blocks) -> Self {
+        Self { items: [1; 3], adjacent: [true; 3], blocks }
+    }
+
+    /// The shape of every block, if it is known.
+    pub fn block(&self, local_size: Option<[u32; 3]>) -> Option<[u32; 3]> {
+        match self.blocks {
+            Blocks::Tiles(shape) => shape,
+            Blocks::Groups(count) => {
+                let [x, y, z] =
+                    local_size.map(|size| [0, 1, 2].map(|d| size[d] / self.items[d]))?;
+                Some([x, y, z * count])
+            }
+        }
+    }
+
     fn runs(&self, range: &Range) -> [SmallVec<[Run; 2]>; 3] {
         let tile = match self.blocks {
             Blocks::Tiles(shape) => shape.unwrap_or_else(|| tile_for(range.global_size, 256)),

@@ -1,9 +1,9 @@
 //! A kernel before any launch is known: what it reaches, and what it asks of the device.
 
 use weftcl_abi::LocalLayout;
-use weftcl_ir::{ArgInfo, AtomicOp, FuncId, Function, Module, Op, Query, Scope, Space};
+use weftcl_ir::{ArgInfo, ArgKind, AtomicOp, FuncId, Function, Module, Op, Query, Scope, Space};
 
-use crate::facts::Subjects;
+use crate::facts::{Assumed, Subjects};
 use crate::{Arg, MAX_LOCAL_SIZE, Variables, WARP};
 
 /// Local arguments, and the local memory of each work-group, start on a multiple of this.
@@ -45,6 +45,16 @@ impl Kernel {
         sizes.fold(self.locals.size, |end, size| local_arg_offset(end) + u64::from(size))
     }
 
+    /// The distance between the local memories of groups that share a block, if it is known.
+    pub(crate) fn group_stride(&self, assumed: &Assumed) -> Option<u64> {
+        let mut args = args(&self.module.functions[self.id]).iter().zip(&assumed.local_bytes);
+        let end = args.try_fold(self.locals.size, |end, (arg, size)| match arg.kind {
+            ArgKind::Pointer(Space::Local) => Some(local_arg_offset(end) + u64::from((*size)?)),
+            _ => Some(end),
+        });
+        end.map(local_arg_offset)
+    }
+
     pub fn private_bytes(&self) -> u64 {
         let slots = self.module.functions[self.id].slots.values();
         slots.map(|slot| slot.size).fold(0, u64::saturating_add)
@@ -81,9 +91,11 @@ pub(crate) fn args(kernel: &Function) -> &[ArgInfo] {
 
 /// The operations of the instructions in every block.
 pub(crate) fn ops(module: &Module) -> impl Iterator<Item = Op> {
-    module.functions.values().flat_map(|func| {
-        func.blocks.values().flat_map(|block| &block.insts).map(|&inst| func.op(inst))
-    })
+    module.functions.values().flat_map(ops_of)
+}
+
+pub(crate) fn ops_of(func: &Function) -> impl Iterator<Item = Op> {
+    func.blocks.values().flat_map(|block| &block.insts).map(|&inst| func.op(inst))
 }
 
 /// Whether an operation speaks of the work-group, or could be part of a wait for another work-item.

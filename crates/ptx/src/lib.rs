@@ -2,16 +2,23 @@
 //!
 //! A device makes a [`Kernel`], asks it for the [`Facts`] of each [`Launch`], and compiles [`Code`]
 //! that assumes some of them. The code turns a launch into [`Grid`]s for the driver, so how
-//! work-items become threads is this crate's own business.
+//! work-items become threads is this crate's own business. `pipeline.rs` is the place to start reading.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
+mod analysis;
 mod code;
+mod edit;
+mod emit;
 mod facts;
 mod kernel;
 mod launch;
+mod lower;
+mod machine;
+mod pipeline;
+mod plan;
 pub mod printf;
+mod tune;
 mod variables;
 
 pub use code::{Code, Grid};
@@ -60,10 +67,4 @@ pub struct Request {
 pub enum Error {
     #[error("the GPU does not support {0}")]
     Unsupported(&'static str),
-}
-
-impl Kernel {
-    pub fn compile(&self, _request: &Request) -> Result<Code, Error> {
-        Err(Error::Unsupported("kernels"))
-    }
 }

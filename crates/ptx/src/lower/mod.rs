@@ -1,0 +1,6 @@
+//! The passes that every kernel needs, to leave only what PTX can say.
+
+pub mod context;
+pub mod expand;
+pub mod symbols;
+pub mod threads;

@@ -1,0 +1,127 @@
+//! The order of the passes.
+
+use weftcl_ir::{FuncId, Function, Module, Op, RelocTarget, verify_function};
+use weftcl_opt::{Known, Level, hoist, optimize, simplify};
+
+use crate::emit::{self, Unit};
+use crate::facts::{Assumed, SMALL_OBJECT_BYTES};
+use crate::lower::{context, expand, symbols, threads};
+use crate::plan::{self, Meeting, Plan};
+use crate::tune::vectors::{self, Accesses};
+use crate::tune::{addresses, coarsen, idioms, indices, unroll};
+use crate::{Code, Error, Kernel, Request};
+
+impl Kernel {
+    pub fn compile(&self, request: &Request) -> Result<Code, Error> {
+        let assumed = self.assume(&request.facts);
+        let tuned = !request.facts.is_general();
+        let mut module = self.module.clone();
+        expand::expand_printf(&mut module);
+        optimize(
+            &mut module,
+            self.id,
+            if tuned { Level::Full } else { Level::Quick },
+            &assumed.known,
+        );
+        let plans = match tuned {
+            true => plan::plans(self, &module, &assumed, request.target),
+            false => vec![Plan::general(self)],
+        };
+        let Plan { mapping, meeting } = plans[request.choice.min(plans.len() - 1)];
+
+        context::pass_context(&mut module, self.id);
+        let mut unit = Passes { module, id: self.id, assumed: &assumed };
+        let known = unit.run("threads", |func| threads::map_to_threads(func, &mapping, &assumed));
+        if mapping.items != [1; 3] {
+            let done = unit.run("coarsen", |func| coarsen::coarsen(func, mapping.items));
+            done.ok_or(Error::Unsupported("this many work-items in a thread"))?;
+        }
+        if tuned {
+            unit.tune_loops(&known);
+        }
+        unit.run("symbols", |func| symbols::place_symbols(func, self, &mapping, &assumed));
+        if tuned {
+            unit.tune_accesses(&known, self.variables.size <= SMALL_OBJECT_BYTES);
+        }
+        let module = &mut unit.module;
+        for func in module.functions.values_mut().filter(|func| func.is_defined()) {
+            let is_native = |op, ty| emit::reduction(op, ty, request.target).is_some();
+            weftcl_opt::expand_collectives(func, is_native);
+            expand::expand_accesses(func);
+            simplify(func);
+            weftcl_opt::compact(func);
+        }
+
+        let (text, params) = emit::module(&Unit {
+            module,
+            kernel: self.id,
+            target: request.target,
+            block: known.local_size,
+            barrier: match meeting {
+                Meeting::Loose => "barrier.sync 0",
+                Meeting::Block => "bar.sync 0",
+                Meeting::Warp => "bar.warp.sync -1",
+            },
+            accesses: Accesses::new(module, &module.functions[self.id], &known),
+            unroll: tuned,
+        })?;
+        let (choices, unbounded_stack) = (plans.len(), has_unbounded_stack(module));
+        Ok(Code { text, choices, unbounded_stack, mapping, params, local_bytes: self.locals.size })
+    }
+}
+
+struct Passes<'a> {
+    module: Module,
+    id: FuncId,
+    assumed: &'a Assumed,
+}
+
+impl Passes<'_> {
+    /// Shares what the work-items of a thread have in common, and then what the trips of a loop have.
+    fn tune_loops(&mut self, known: &Known) {
+        self.run("indices", indices::expose_constants);
+        optimize(&mut self.module, self.id, Level::Full, known);
+        self.run("unroll", unroll::unroll_in_part);
+        self.run("indices", indices::expose_constants);
+        optimize(&mut self.module, self.id, Level::Quick, known);
+    }
+
+    fn tune_accesses(&mut self, known: &Known, small_variables: bool) {
+        let Assumed { small_objects, aligned, .. } = *self.assumed;
+        self.run("addresses", |func| {
+            hoist(func);
+            addresses::narrow_addresses(func, small_objects && small_variables);
+            simplify(func);
+            addresses::note_alignment(func, aligned);
+        });
+        let mut func = self.module.functions[self.id].clone();
+        vectors::join_into_words(&self.module, &mut func, known);
+        self.module.functions[self.id] = func;
+        self.run("idioms", |func| {
+            simplify(func);
+            idioms::use_idioms(func);
+            addresses::note_alignment(func, aligned);
+            hoist(func);
+        });
+    }
+
+    /// Runs a pass on the kernel. In debug builds, one that breaks the IR's rules is caught at once.
+    fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
+        let result = pass(&mut self.module.functions[self.id]);
+        let func = &self.module.functions[self.id];
+        if cfg!(debug_assertions)
+            && let Err(error) = verify_function(func, Some(&self.module))
+        {
+            panic!("after {name}: {error}\n{func}");
+        }
+        result
+    }
+}
+
+fn has_unbounded_stack(module: &Module) -> bool {
+    let is_recursive = |(id, func): (FuncId, &Function)| {
+        module.reachable(func.symbols()).contains(&RelocTarget::Function(id))
+    };
+    crate::kernel::ops(module).any(|op| op == Op::CallIndirect)
+        || module.functions.iter().any(is_recursive)
+}

@@ -1,0 +1,8 @@
+//! The passes that only make code faster. None changes a result.
+
+pub mod addresses;
+pub mod coarsen;
+pub mod idioms;
+pub mod indices;
+pub mod unroll;
+pub mod vectors;
