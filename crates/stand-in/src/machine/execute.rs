@@ -99,9 +99,10 @@ pub fn run(module: &Module, index: usize, grid: Grid, params: &[u8], reach: Reac
     let (blocks, threads) = (grid.blocks.map(u64::from), grid.threads.map(u64::from));
     let frame_bytes = compiled.code.needs.scratch_bytes(threads.iter().product());
     require!(frame_bytes <= FRAMES.end - FRAMES.start, OutOfMemory, "no room for local memory");
+    let tables: Vec<u64> = compiled.tables.iter().map(|table| table.as_ptr() as u64).collect();
     let launch = Launch {
         args: words.as_ptr(),
-        globals: std::ptr::null(),
+        globals: tables.as_ptr(),
         work_dim: 3,
         global_offset: [0; 3],
         global_size: [0, 1, 2].map(|at| blocks[at] * threads[at]),

@@ -40,6 +40,8 @@ pub struct Compiled {
     /// The code holds their addresses.
     #[allow(clippy::vec_box)]
     pub sites: Vec<Box<Site>>,
+    /// The constants of the built-in library, which its routines read directly.
+    pub tables: Vec<Vec<u8>>,
 }
 
 /// `private_base` is the host's address for address zero of the `.local` space.
@@ -65,7 +67,12 @@ pub fn compile(loaded: &Module, entry: &Entry, private_base: u64) -> Result<Comp
     let (kernel, ..) = module.kernels().next().expect("the entry is kept");
     let code = weftcl_simple::compile(&module, kernel)
         .map_err(|error| refusal!(LaunchFailed, "{error}"))?;
-    Ok(Compiled { code, sites: rewriter.sites })
+    let tables = module.globals.values().map(|global| {
+        let mut bytes = global.init.clone().unwrap_or_default();
+        bytes.resize(global.size as usize, 0);
+        bytes
+    });
+    Ok(Compiled { code, sites: rewriter.sites, tables: tables.collect() })
 }
 
 /// The launch's host function gives every call the same meaning, whatever its kind.
