@@ -6,6 +6,7 @@ use std::ffi::CStr;
 use half::f16;
 use weftcl_abi::{ALIGN, Launch, LocalLayout, Span};
 use weftcl_builtins::{Scalar, printf};
+use weftcl_clc::{Features, Options};
 use weftcl_ir::Module;
 use weftcl_simple::Compiled;
 
@@ -32,6 +33,22 @@ impl Kernel {
         let source = format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}");
         let built = weftcl_clc::build(&source, "-cl-std=CL3.0");
         let module = built.value.unwrap_or_else(|| panic!("{source}\n{}", built.log));
+        Self::of(module)
+    }
+
+    /// With the built-in functions as they expand for a GPU, whose sub-groups have 32 lanes.
+    pub fn as_on_gpu(source: &str) -> Self {
+        let (options, features) =
+            (Options { version: Some(300), ..Options::default() }, Features::gpu());
+        let built = weftcl_clc::preprocess(source.as_bytes(), &[], &options, &features)
+            .and_then(|text| weftcl_clc::compile_executable(&text, &options, &features));
+        let mut module = built.value.unwrap_or_else(|| panic!("{source}\n{}", built.log));
+        let kernels = module.functions.values_mut().filter_map(|func| func.kernel.as_mut());
+        kernels.for_each(|kernel| kernel.sub_group_size = Some(32));
+        Self::of(module)
+    }
+
+    fn of(module: Module) -> Self {
         let id = module.function_named("k").unwrap();
         let local_bytes = LocalLayout::new(&module, id).size;
         Self { compiled: weftcl_simple::compile(&module, id).unwrap(), module, local_bytes }
