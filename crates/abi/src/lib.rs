@@ -18,12 +18,13 @@ pub const OVERHANG: usize = 128;
 /// The largest work-group.
 pub const MAX_GROUP_SIZE: usize = 4096;
 
-/// The sub-group widths that a kernel may require.
-pub const SUB_GROUP_WIDTHS: [u32; 3] = [8, 16, 32];
+/// The sub-group widths that a kernel may require. The first is the default. It is the same on
+/// every processor, so that results are too.
+pub const SUB_GROUP_WIDTHS: [usize; 3] = [16, 8, 32];
 
-/// A kernel's sub-group width. The default is the same on every processor, so that results are too.
 pub fn sub_group_width(kernel: &Function) -> u32 {
-    kernel.kernel.as_ref().and_then(|info| info.sub_group_size).unwrap_or(16)
+    let required = kernel.kernel.as_ref().and_then(|info| info.sub_group_size);
+    required.unwrap_or(SUB_GROUP_WIDTHS[0] as u32)
 }
 
 /// The stack that an [`Entry`] may count on. Large private objects live in scratch memory.

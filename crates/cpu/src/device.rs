@@ -58,7 +58,7 @@ impl Device for Cpu {
                 max_group_sides: [weftcl_abi::MAX_GROUP_SIZE; 3],
                 // Arguments have no limit of their own. This is what applications are told.
                 parameter_bytes: 4096,
-                sub_group_sizes: &[],
+                sub_group_sizes: &weftcl_abi::SUB_GROUP_WIDTHS,
                 svm: SvmLevel::System,
             }
         })

@@ -1,5 +1,6 @@
 //! The table through which the ICD loader calls us. Every handle starts with a pointer to it.
 
+use crate::api::sub_group::*;
 use crate::api::{
     absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, image::*,
 };
@@ -155,7 +156,7 @@ pub static TABLE: Table = table! {
     clCreateSamplerWithProperties,
     clSetKernelArgSVMPointer,
     clSetKernelExecInfo,
-    no_extension, // clGetKernelSubGroupInfoKHR
+    clGetKernelSubGroupInfo, // clGetKernelSubGroupInfoKHR
     clCloneKernel,
     clCreateProgramWithIL,
     clEnqueueSVMMigrateMem,

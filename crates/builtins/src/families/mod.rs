@@ -14,6 +14,8 @@ mod maths;
 pub mod memory;
 mod relational;
 mod sampling;
+pub mod sub_group;
+pub mod sub_group_arithmetic;
 mod work_item;
 
 use crate::signature::Row;
@@ -30,6 +32,8 @@ pub const ALL: &[&[Row]] = &[
     maths::ROWS,
     memory::ROWS,
     relational::ROWS,
+    sub_group::ROWS,
+    sub_group_arithmetic::ROWS,
     work_item::ROWS,
     crate::enqueue::ROWS,
     crate::pipe::ROWS,

@@ -17,7 +17,7 @@ use weftcl_ir::{self as ir, Args, Block, Builder, FuncId, Linkage, Loc, Module, 
 use self::call::Convention;
 pub use self::constant::{Constant, Evaluator};
 use self::memory::Place;
-use crate::ast::{FunctionId, LabelId, LocalId, Unit};
+use crate::ast::{ExprKind, FunctionId, LabelId, LocalId, Unit};
 use crate::source::{Locator, Pos};
 use crate::{Options, Preprocessed};
 
@@ -45,11 +45,14 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
     }
     let declare = |&(name, id)| (name, callees.function(&unit, source, id, Convention::Kernel));
     let enqueued: Vec<_> = unit.enqueued.iter().map(declare).collect();
+    let is_convergent = |kind: &ExprKind| matches!(kind, ExprKind::Builtin(overload, _) if overload.is_convergent());
+    let has_sub_groups = unit.exprs.values().any(|expr| is_convergent(&expr.kind));
     while let Some((id, convention, target)) = callees.waiting.pop() {
         let mut func = callees.functions[target].clone();
         let mut lowerer = Lowerer::new(&unit, source, Builder::define(&mut func), &mut callees);
         lowerer.locator = (purpose != Purpose::Library).then(|| Locator::new(&source.sources));
         lowerer.relaxed_math = options.unsafe_math;
+        lowerer.turn_ends = has_sub_groups.then(Vec::new);
         lowerer.body(&unit.functions[id], convention);
         empty_dead_blocks(&mut func);
         callees.functions[target] = func;
@@ -109,6 +112,8 @@ struct Lowerer<'a> {
     callees: &'a mut Callees,
     places: FxHashMap<LocalId, Place>,
     labels: FxHashMap<LabelId, Block>,
+    /// In a unit with sub-group operations, where a turn of each loop around this place ends.
+    turn_ends: Option<Vec<Block>>,
     /// Where a large result goes.
     result: Option<Place>,
     /// `None` if instructions get no positions.
@@ -134,6 +139,7 @@ impl<'a> Lowerer<'a> {
             callees,
             places: FxHashMap::default(),
             labels: FxHashMap::default(),
+            turn_ends: None,
             result: None,
             locator: None,
             relaxed_math: false,

@@ -1,6 +1,6 @@
 //! Statements. After a jump, lowering goes on in a block that nothing leads to.
 
-use weftcl_ir::{Args, Block, Value};
+use weftcl_ir::{Args, Block, Type, Value};
 
 use super::Lowerer;
 use crate::ast::{ExprId, LabelId, Loop, Stmt, Switch};
@@ -31,6 +31,7 @@ impl Lowerer<'_> {
             Stmt::Goto(label, pos) => {
                 let block = self.label(label);
                 self.at(pos);
+                self.stay_in_turn();
                 self.b.jump(block, &[]);
                 self.b.block = self.new_block();
             }
@@ -56,7 +57,19 @@ impl Lowerer<'_> {
             (None, _) => self.b.func.results.clone().iter().map(|&ty| self.b.int(ty, 0)).collect(),
         };
         self.at(pos);
+        self.stay_in_turn();
         self.b.ret(&values);
+    }
+
+    /// Keeps what came before a jump in the loops that it is written in, by edges that are never
+    /// taken. To the IR, the body of `if (…) { …; break; }` would otherwise be after its loop, where
+    /// lanes from all turns carry out a sub-group operation together.
+    fn stay_in_turn(&mut self) {
+        for end in self.turn_ends.clone().into_iter().flatten().rev() {
+            let (always, onward) = (self.b.int(Type::I1, 1), self.new_block());
+            self.b.branch(always, onward, end);
+            self.b.block = onward;
+        }
     }
 
     fn branch_on(&mut self, condition: ExprId, then: Block, other: Block) {
@@ -92,7 +105,9 @@ impl Lowerer<'_> {
             self.branch_on(condition, body, exit);
             self.b.block = body;
         }
+        self.turn_ends.iter_mut().for_each(|ends| ends.push(next));
         self.statement(&data.body);
+        self.turn_ends.iter_mut().for_each(|ends| _ = ends.pop());
         self.enter(next);
         if let Some(step) = data.step {
             self.discard(step);

@@ -20,6 +20,7 @@ pub struct Attributes {
     /// Makes a typedef a vector of so many lanes.
     pub lanes: Option<u32>,
     pub required_size: Option<[u32; 3]>,
+    pub sub_group_size: Option<u32>,
     /// Those that only kernels have, each followed by a space.
     pub kernel_text: String,
 }
@@ -34,6 +35,7 @@ enum Attribute {
     Unroll,
     VectorType,
     RequiredSize,
+    SubGroupSize,
     SizeHint,
     TypeHint,
     Ignored,
@@ -62,6 +64,7 @@ fn attribute(name: &str) -> Option<Attribute> {
         "opencl_unroll_hint" => Attribute::Unroll,
         "ext_vector_type" => Attribute::VectorType,
         "reqd_work_group_size" => Attribute::RequiredSize,
+        "intel_reqd_sub_group_size" => Attribute::SubGroupSize,
         "work_group_size_hint" => Attribute::SizeHint,
         "vec_type_hint" => Attribute::TypeHint,
         name => IGNORED.split(' ').any(|each| each == name).then_some(Attribute::Ignored)?,
@@ -114,6 +117,14 @@ impl Parser<'_> {
                 if let Attribute::RequiredSize = which {
                     into.required_size = Some(size);
                 }
+            }
+            Some(Attribute::SubGroupSize) => {
+                let [size] = self.counts(name)?;
+                if !matches!(size, 8 | 16 | 32) {
+                    return self.error(token.pos, format!("'{name}' is 8, 16 or 32, not {size}"));
+                }
+                into.kernel_text += &format!("{name}({size}) ");
+                into.sub_group_size = Some(size);
             }
             Some(Attribute::TypeHint) => {
                 self.expect(k::LPAREN)?;

@@ -156,6 +156,7 @@ impl Parser<'_> {
         info.non_uniform =
             self.features.non_uniform_work_groups && !self.options.uniform_work_group_size;
         info.required_size = attributes.required_size.or(info.required_size);
+        info.sub_group_size = attributes.sub_group_size.or(info.sub_group_size);
         let known = std::mem::take(&mut info.attributes);
         let mut all: Vec<&str> = Vec::new();
         for each in known.split_whitespace().chain(attributes.kernel_text.split_whitespace()) {

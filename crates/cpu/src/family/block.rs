@@ -71,11 +71,13 @@ impl Blocks {
         let block = self.find(name)?;
         let limits = self.kernel(block).limits();
         let items = || Some(self.resolve(block, range?).ok()?.local_size.iter().product::<usize>());
+        let width =
+            weftcl_abi::sub_group_width(&self.module.functions[self.list[block].id]) as usize;
         Some(match question {
             Question::GroupSize => limits.max_group_size,
             Question::PreferredMultiple => limits.preferred_multiple,
-            Question::SubGroupCount => items()?.div_ceil(1),
-            Question::SubGroupSize => items()?.min(1),
+            Question::SubGroupCount => items()?.div_ceil(width),
+            Question::SubGroupSize => width,
         })
     }
 

@@ -29,7 +29,6 @@ refused! {
     clEnqueueSVMMigrateMem(Queue): SVM;
     clSetKernelArgSVMPointer(Kernel): SVM;
     clSetKernelExecInfo(Kernel): SVM;
-    clGetKernelSubGroupInfo(Kernel): "sub-groups";
     clSetDefaultDeviceCommandQueue(Context): "queues on the device";
     clSetProgramReleaseCallback(Program): "destructors of program variables";
     clSetProgramSpecializationConstant(Program): IL;

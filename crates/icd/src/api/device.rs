@@ -123,11 +123,12 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_MAX_NUM_SUB_GROUPS => reply.uint(0),
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
-            reply.boolean(false)
-        }
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => reply.uint(0),
+        CL_DEVICE_PIPE_SUPPORT => reply.boolean(false),
+
+        CL_DEVICE_MAX_NUM_SUB_GROUPS
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
+        | CL_DEVICE_SUB_GROUP_SIZES_INTEL => super::sub_group::device_info(info, name, reply),
 
         _ => language::info(features, name, reply),
     }

@@ -181,7 +181,9 @@ entries!(
                 reply.size(build.limits().preferred_multiple)
             }
             CL_KERNEL_LOCAL_MEM_SIZE => reply.ulong(kernel.local_memory(build)),
-            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(build.limits().private_memory),
+            CL_KERNEL_PRIVATE_MEM_SIZE | CL_KERNEL_SPILL_MEM_SIZE_INTEL => {
+                reply.ulong(build.limits().private_memory)
+            }
             _ => reply.unknown(name),
         }
     }

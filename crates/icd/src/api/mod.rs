@@ -16,6 +16,7 @@ pub mod platform;
 pub mod program;
 pub mod queue;
 pub mod sampler;
+pub mod sub_group;
 
 /// What nearly every entry point names.
 mod prelude {

@@ -61,6 +61,7 @@ fn extension_function(name: Text) -> *mut c_void {
         b"clCreateCommandQueueWithPropertiesKHR" => {
             super::queue::clCreateCommandQueueWithProperties as _
         }
+        b"clGetKernelSubGroupInfoKHR" => super::sub_group::clGetKernelSubGroupInfo as _,
         _ => std::ptr::null_mut(),
     }
 }

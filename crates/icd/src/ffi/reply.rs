@@ -18,6 +18,11 @@ impl Reply {
         Self { room, value, size }
     }
 
+    /// The bytes that the application has room for, if it wants the answer.
+    pub fn room(&self) -> Option<usize> {
+        (!self.value.is_null()).then_some(self.room)
+    }
+
     /// Gives the size of the answer, and the place for it if the application wants it.
     pub fn reserve(self, size: usize) -> Result<Option<*mut u8>> {
         let room = self.room;
