@@ -154,5 +154,5 @@ files! {
     barrier_keeps_strides bytes_fill_registers calls_are_masked clamps_are_guessed guard_has_no_masks
     lane_patterns lock_gives_way private_arrays_interleave records_are_transposed remarks_name_causes
     rows_are_unrolled rows_share_loads solo_groups sums_are_deferred large_outputs_stream
-    grid_stride_fetches_ahead wrapping_indices
+    grid_stride_fetches_ahead wrapping_indices own_stores_blend
 }

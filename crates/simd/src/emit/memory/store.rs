@@ -109,7 +109,8 @@ impl Code<'_> {
             let bits = self.dense_mask(lanes, mask, stride);
             if self.blends_in_place(item) {
                 lowest = self.or_sink(lanes, mask, &lowest);
-                let old = self.inst(format_args!("load {text}, ptr {lowest}, align 1"));
+                // Unless it is volatile, LLVM 22 makes the masked instruction of these three.
+                let old = self.inst(format_args!("load volatile {text}, ptr {lowest}, align 1"));
                 value = self.pure(format!("select {truths} {bits}, {text} {value}, {text} {old}"));
             } else if self.can_mask(item) {
                 let name = format!("masked.store.{}.p0", suffix(ty, lanes));
