@@ -75,7 +75,6 @@ impl Parser<'_> {
                 (Some(declarator.ty), declarator.params.unwrap_or_default())
             }
         };
-        self.block_type(result.unwrap_or(Ty::VOID), &params, pos)?;
         if let Some(result) = result.filter(|result| !result.is_void()) {
             self.require_size(result, pos)?;
         }
