@@ -26,6 +26,8 @@ pub struct Times {
     pub queued: u64,
     pub started: u64,
     pub ended: u64,
+    /// When the kernels that it enqueued had ended too.
+    pub completed: u64,
 }
 
 /// The clock of the host and of every device, in nanoseconds.
@@ -51,14 +53,14 @@ pub struct Event {
     status: AtomicI32,
     /// The bits of its [`NodeId`], set under the scheduler's lock before anyone else sees it.
     node: AtomicU64,
-    /// When it reached each [`Stage`], if it is profiled.
-    times: Option<[AtomicU64; 3]>,
+    /// When it reached each [`Stage`], if it is profiled; and its own end, if children ran after it.
+    times: Option<[AtomicU64; 4]>,
     listeners: Mutex<Vec<Listener>>,
 }
 
 impl Event {
     fn new(source: Source, profiled: bool) -> Arc<Self> {
-        let times = profiled.then(|| [0, 0, now()].map(AtomicU64::new));
+        let times = profiled.then(|| [0, 0, now(), u64::MAX].map(AtomicU64::new));
         let status = AtomicI32::new(Stage::Submitted as i32);
         let (node, listeners) = Default::default();
         Arc::new(Self { source, status, node, times, listeners })
@@ -120,7 +122,7 @@ impl Event {
     }
 
     pub fn times(&self) -> Result<Times> {
-        let Some([ended, started, queued]) = &self.times else {
+        let Some(times) = &self.times else {
             bail!(
                 ProfilingInfoNotAvailable,
                 "only commands of a queue made with CL_QUEUE_PROFILING_ENABLE have times"
@@ -128,8 +130,13 @@ impl Event {
         };
         let complete = self.status() == Stage::Complete as i32;
         ensure!(complete, ProfilingInfoNotAvailable, "the command is not complete; wait for it");
-        let [queued, started, ended] = [queued, started, ended].map(|time| time.load(Relaxed));
-        Ok(Times { queued, started, ended })
+        let [completed, started, queued, ended] = times.each_ref().map(|time| time.load(Relaxed));
+        Ok(Times { queued, started, ended: ended.min(completed), completed })
+    }
+
+    /// Notes that a kernel has ended, and that what it enqueued is still to run.
+    pub(crate) fn end_before_children(&self) {
+        self.times.iter().for_each(|[.., ended]| ended.store(now(), Relaxed));
     }
 
     /// Calls `call` once the event has reached `stage` or failed, with that stage or the error.
@@ -157,7 +164,8 @@ impl Event {
 
     /// `on_device` has the start and the end by a device's clock, which is only close to ours.
     pub(crate) fn complete(&self, on_device: Option<[u64; 2]>) {
-        let (Some([start, end]), Some([ended, started, queued])) = (on_device, &self.times) else {
+        let (Some([start, end]), Some([ended, started, queued, _])) = (on_device, &self.times)
+        else {
             return self.advance(Stage::Complete as i32);
         };
         let start = start.max(queued.load(Relaxed));

@@ -59,6 +59,7 @@ struct Node<T> {
     doomed: bool,
     claim: Claim,
     watched: bool,
+    priority: i8,
 }
 
 /// A node whose turn has come. Its taker must call [`Graph::finish`] or, if the turn is to issue
@@ -75,6 +76,8 @@ pub struct Graph<T> {
     free: Vec<u32>,
     /// The nodes whose turn has come and that nobody has taken, oldest first.
     ready: VecDeque<u32>,
+    /// Whether any node has ever been given a priority.
+    has_priorities: bool,
     /// The nodes in flight that are wanted.
     awaited: Vec<NodeId>,
     claims: u64,
@@ -87,6 +90,7 @@ impl<T> Graph<T> {
             nodes: Vec::new(),
             free: Vec::new(),
             ready: VecDeque::new(),
+            has_priorities: false,
             awaited: Vec::new(),
             claims: 0,
             added: 0,
@@ -130,11 +134,12 @@ impl<T> Graph<T> {
                 doomed: false,
                 claim: Claim(0),
                 watched: false,
+                priority: 0,
             });
             self.nodes.len() as u32 - 1
         });
         let node = &mut self.nodes[index as usize];
-        (node.pending, node.channel) = (true, channel);
+        (node.pending, node.channel, node.priority) = (true, channel, 0);
         self.added += 1;
         NodeId { index, serial: node.serial }
     }
@@ -153,6 +158,12 @@ impl<T> Graph<T> {
                 self.want(first);
             }
         }
+    }
+
+    /// Lets a new node overtake ready ones with a lower priority. The usual one is zero.
+    pub fn prioritize(&mut self, id: NodeId, priority: i8) {
+        self.nodes[id.index as usize].priority = priority;
+        self.has_priorities |= priority != 0;
     }
 
     pub fn is_blocked(&self, id: NodeId) -> bool {
@@ -201,7 +212,12 @@ impl<T> Graph<T> {
     }
 
     fn take_if(&mut self, wanted: impl Fn(&Node<T>) -> bool) -> Option<Turn<T>> {
-        let index = match self.ready.iter().position(|&it| wanted(&self.nodes[it as usize]))? {
+        /// How many older nodes one may overtake at a time.
+        const OVERTAKEN: usize = 64;
+        let ready = self.ready.iter().map(|&it| &self.nodes[it as usize]).enumerate();
+        let rivals =
+            ready.filter(|it| wanted(it.1)).take(if self.has_priorities { OVERTAKEN } else { 1 });
+        let index = match rivals.min_by_key(|it| -it.1.priority)?.0 {
             0 => self.ready.pop_front()?,
             position => self.ready.remove(position)?,
         };
@@ -363,6 +379,15 @@ mod tests {
         let claim = graph.claim(&[d]);
         assert_eq!(drain(&mut graph, Some(claim)), "acd");
         assert_eq!(drain(&mut graph, None), "xy");
+    }
+
+    #[test]
+    fn priority_orders_only_what_is_ready() {
+        let mut graph = Graph::new();
+        let [low, _, _, high] = ['l', 'm', 'n', 'h'].map(|job| add(&mut graph, job, &[]));
+        let late = add(&mut graph, 'z', &[low]);
+        [(low, -1), (high, 1), (late, 1)].into_iter().for_each(|(id, it)| graph.prioritize(id, it));
+        assert_eq!(drain(&mut graph, None), "hmnlz");
     }
 
     #[test]

@@ -70,7 +70,9 @@ impl Job {
         let done = guarded(|| match issue {
             None => {
                 advance(Stage::Running as i32);
-                work.run(&queue).map(|()| None)
+                let Some(children) = work.start(&queue)? else { return Ok(None) };
+                event.iter().for_each(|event| event.end_before_children());
+                children().map(|()| None)
             }
             Some(issue) => (*issue)?.conclude(),
         });

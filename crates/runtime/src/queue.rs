@@ -22,6 +22,8 @@ const COMPUTE_LANES: usize = 4;
 pub struct QueueMode {
     pub out_of_order: bool,
     pub profiling: bool,
+    /// Of the commands that are ready, those with the highest are started first. It never changes.
+    pub priority: i8,
 }
 
 /// A command's place among the others of an out-of-order queue.
@@ -66,6 +68,7 @@ pub struct Queue {
     pub properties: Vec<u64>,
     out_of_order: AtomicBool,
     profiling: AtomicBool,
+    priority: i8,
     /// The device failed to run a command, and no call has said so yet.
     faulted: AtomicBool,
     /// Only locked under the scheduler's lock.
@@ -95,14 +98,16 @@ impl Queue {
             properties,
             out_of_order: mode.out_of_order.into(),
             profiling: mode.profiling.into(),
+            priority: mode.priority,
             faulted: false.into(),
             frontier: Mutex::default(),
         })
     }
 
     pub fn mode(&self) -> QueueMode {
-        let (out_of_order, profiling) = (&self.out_of_order, &self.profiling);
-        QueueMode { out_of_order: out_of_order.load(Relaxed), profiling: profiling.load(Relaxed) }
+        let [out_of_order, profiling] =
+            [&self.out_of_order, &self.profiling].map(|it| it.load(Relaxed));
+        QueueMode { out_of_order, profiling, priority: self.priority }
     }
 
     /// Applies to the commands that follow.
@@ -125,6 +130,7 @@ impl Queue {
         let mut scheduler = Scheduler::lock();
         let graph = scheduler.graph();
         let id = graph.add(channel);
+        graph.prioritize(id, self.priority);
         self.order(graph, id, ordering);
         for first in wait_for.iter().filter_map(|event| event.pending_node()) {
             graph.order(first, id);

@@ -66,13 +66,62 @@ fn extent(region: Triple) -> Result<Extent> {
     Ok(Extent { row_bytes, rows, slices })
 }
 
-fn rect(origin: Triple, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
+pub fn rect(origin: Triple, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
     ensure!(
         row_pitch == 0 || slice_pitch.is_multiple_of(row_pitch),
         InvalidValue,
         "the slice pitch {slice_pitch} is not a multiple of the row pitch {row_pitch}"
     );
     Ok(Rect { origin: origin.require("an origin")?, row_pitch, slice_pitch })
+}
+
+pub fn copy(
+    queue: &Queue,
+    [source, target]: [Handle<Memory>; 2],
+    [from, to]: [usize; 2],
+    size: usize,
+) -> Result<Work> {
+    Work::copy(source.buffer(queue)?.range(from, size)?, target.buffer(queue)?.range(to, size)?)
+}
+
+pub fn copy_rect(
+    queue: &Queue,
+    [source, target]: [Handle<Memory>; 2],
+    [from, to]: [Rect; 2],
+    region: Triple,
+) -> Result<Work> {
+    let (source, target, extent) = (source.buffer(queue)?, target.buffer(queue)?, extent(region)?);
+    let (from, to) = (source.rect(from, extent)?, target.rect(to, extent)?);
+    let (a, b) = (from.corner(), to.corner());
+    let alike = a.row_pitch == b.row_pitch && a.slice_pitch == b.slice_pitch;
+    ensure!(
+        alike || !Arc::ptr_eq(&source, &target),
+        InvalidValue,
+        "a copy within one buffer must have the same pitches on both sides"
+    );
+    Work::copy(from, to)
+}
+
+/// The bytes of a fill's pattern.
+pub fn pattern<'a>(pattern: In<u8>, size: usize) -> Result<&'a [u8]> {
+    ensure!(
+        size.is_power_of_two() && size <= 128,
+        InvalidValue,
+        "pattern_size is {size} and must be a power of two up to 128"
+    );
+    // SAFETY: the API requires `pattern_size` bytes, and the caller is done with them in this call.
+    unsafe { pattern.items(size) }.ok_or_else(|| error!(InvalidValue, "pattern is NULL"))
+}
+
+pub fn fill(
+    queue: &Queue,
+    buffer: Handle<Memory>,
+    bytes: In<u8>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+) -> Result<Work> {
+    Work::fill_buffer(&buffer.buffer(queue)?, pattern(bytes, pattern_size)?, offset, size)
 }
 
 entries!(
@@ -159,9 +208,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let from = source.buffer(&queue)?.range(source_offset, size)?;
-        let to = target.buffer(&queue)?.range(target_offset, size)?;
-        events.submit(queue, CL_COMMAND_COPY_BUFFER, Work::copy(from, to)?)
+        let work = copy(&queue, [source, target], [source_offset, target_offset], size)?;
+        events.submit(queue, CL_COMMAND_COPY_BUFFER, work)
     }
 
     fn clEnqueueReadBufferRect(
@@ -220,17 +268,10 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (source, target) = (source.buffer(&queue)?, target.buffer(&queue)?);
-        let from = source.rect(rect(source_origin, source_row, source_slice)?, extent(region)?)?;
-        let to = target.rect(rect(target_origin, target_row, target_slice)?, extent(region)?)?;
-        let (a, b) = (from.corner(), to.corner());
-        let alike = a.row_pitch == b.row_pitch && a.slice_pitch == b.slice_pitch;
-        ensure!(
-            alike || !Arc::ptr_eq(&source, &target),
-            InvalidValue,
-            "a copy within one buffer must have the same pitches on both sides"
-        );
-        events.submit(queue, CL_COMMAND_COPY_BUFFER_RECT, Work::copy(from, to)?)
+        let from = rect(source_origin, source_row, source_slice)?;
+        let to = rect(target_origin, target_row, target_slice)?;
+        let work = copy_rect(&queue, [source, target], [from, to], region)?;
+        events.submit(queue, CL_COMMAND_COPY_BUFFER_RECT, work)
     }
 
     fn clEnqueueFillBuffer(
@@ -243,16 +284,7 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let buffer = buffer.buffer(&queue)?;
-        ensure!(
-            pattern_size.is_power_of_two() && pattern_size <= 128,
-            InvalidValue,
-            "pattern_size is {pattern_size} and must be a power of two up to 128"
-        );
-        // SAFETY: the API requires `pattern_size` bytes.
-        let pattern = unsafe { pattern.items(pattern_size) };
-        let Some(pattern) = pattern else { bail!(InvalidValue, "pattern is NULL") };
-        let work = Work::fill_buffer(&buffer, pattern, offset, size)?;
+        let work = fill(&queue, buffer, pattern, pattern_size, offset, size)?;
         events.submit(queue, CL_COMMAND_FILL_BUFFER, work)
     }
 

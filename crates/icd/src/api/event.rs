@@ -75,9 +75,8 @@ entries!(
                 reply.ulong(event.times()?.queued)
             }
             CL_PROFILING_COMMAND_START => reply.ulong(event.times()?.started),
-            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => {
-                reply.ulong(event.times()?.ended)
-            }
+            CL_PROFILING_COMMAND_END => reply.ulong(event.times()?.ended),
+            CL_PROFILING_COMMAND_COMPLETE => reply.ulong(event.times()?.completed),
             _ => reply.unknown(name),
         }
     }

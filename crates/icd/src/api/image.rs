@@ -128,21 +128,51 @@ impl Handle<Memory> {
         let pixels = image.pixels(origin.require("origin")?, region.require("region")?)?;
         Ok((image, pixels))
     }
+}
 
-    /// The object as a buffer that holds these pixels of `image` without padding.
-    fn packed(
-        self,
-        queue: &Queue,
-        offset: usize,
-        image: &Memory,
-        pixels: &Region,
-    ) -> Result<Region> {
-        let buffer = self.buffer(queue)?;
-        let own = image.as_image()?.shape.kind == ImageKind::D1Buffer
-            && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
-        ensure!(!own, InvalidMemObject, "the image is a view of this same buffer");
-        buffer.rect(Rect { origin: [offset, 0, 0], ..Rect::default() }, pixels.extent())
-    }
+/// A box of an image's pixels, and the part of a buffer that holds them without padding.
+pub fn with_buffer(
+    queue: &Queue,
+    image: Handle<Memory>,
+    origin: Triple,
+    region: Triple,
+    buffer: Handle<Memory>,
+    offset: usize,
+) -> Result<[Region; 2]> {
+    let ((image, pixels), buffer) = (image.pixels(queue, origin, region)?, buffer.buffer(queue)?);
+    let own = image.as_image()?.shape.kind == ImageKind::D1Buffer
+        && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
+    ensure!(!own, InvalidMemObject, "the image is a view of this same buffer");
+    let bytes = buffer.rect(Rect { origin: [offset, 0, 0], ..Rect::default() }, pixels.extent())?;
+    Ok([pixels, bytes])
+}
+
+pub fn copy(
+    queue: &Queue,
+    [source, target]: [Handle<Memory>; 2],
+    [from, to]: [Triple; 2],
+    region: Triple,
+) -> Result<Work> {
+    let (source, from) = source.pixels(queue, from, region)?;
+    let (target, to) = target.pixels(queue, to, region)?;
+    let alike = source.as_image()?.format == target.as_image()?.format;
+    ensure!(alike, ImageFormatMismatch, "a copy between images needs them to have one format");
+    Work::copy(from, to)
+}
+
+pub fn fill(
+    queue: &Queue,
+    image: Handle<Memory>,
+    color: In<u32>,
+    origin: Triple,
+    region: Triple,
+) -> Result<Work> {
+    let image = image.get_in(&queue.context)?;
+    let count = if image.as_image()?.format.is_depth() { 1 } else { 4 };
+    // SAFETY: the API requires one component for a depth image, and four for any other.
+    let color = unsafe { color.padded(count, 0) };
+    let Some(color) = color else { bail!(InvalidValue, "fill_color is NULL") };
+    Work::fill_image(&image, color, origin.require("origin")?, region.require("region")?)
 }
 
 fn transfer(
@@ -306,11 +336,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (source, from) = source.pixels(&queue, source_origin, region)?;
-        let (target, to) = target.pixels(&queue, target_origin, region)?;
-        let alike = source.as_image()?.format == target.as_image()?.format;
-        ensure!(alike, ImageFormatMismatch, "a copy between images needs them to have one format");
-        events.submit(queue, CL_COMMAND_COPY_IMAGE, Work::copy(from, to)?)
+        let work = copy(&queue, [source, target], [source_origin, target_origin], region)?;
+        events.submit(queue, CL_COMMAND_COPY_IMAGE, work)
     }
 
     fn clEnqueueCopyImageToBuffer(
@@ -323,8 +350,7 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (image, from) = image.pixels(&queue, origin, region)?;
-        let to = buffer.packed(&queue, offset, &image, &from)?;
+        let [from, to] = with_buffer(&queue, image, origin, region, buffer, offset)?;
         events.submit(queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, Work::copy(from, to)?)
     }
 
@@ -338,8 +364,7 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let (image, to) = image.pixels(&queue, origin, region)?;
-        let from = buffer.packed(&queue, offset, &image, &to)?;
+        let [to, from] = with_buffer(&queue, image, origin, region, buffer, offset)?;
         events.submit(queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, Work::copy(from, to)?)
     }
 
@@ -352,13 +377,7 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let image = image.get_in(&queue.context)?;
-        let count = if image.as_image()?.format.is_depth() { 1 } else { 4 };
-        // SAFETY: the API requires one component for a depth image, and four for any other.
-        let color = unsafe { color.padded(count, 0) };
-        let Some(color) = color else { bail!(InvalidValue, "fill_color is NULL") };
-        let (origin, region) = (origin.require("origin")?, region.require("region")?);
-        let work = Work::fill_image(&image, color, origin, region)?;
+        let work = fill(&queue, image, color, origin, region)?;
         events.submit(queue, CL_COMMAND_FILL_IMAGE, work)
     }
 

@@ -5,13 +5,22 @@ use weftcl_runtime::device::DeviceKind;
 
 use super::prelude::*;
 
-fn launch(
-    queue: &Queue,
-    kernel: Handle<Kernel>,
-    range: impl FnOnce() -> Result<Range>,
-) -> Result<Work> {
-    let kernel = kernel.get_in(&queue.context)?;
-    Work::launch(queue.device, &kernel, range()?)
+pub fn range(
+    dimensions: u32,
+    offset: In<usize>,
+    global: In<usize>,
+    local: In<usize>,
+) -> Result<Range> {
+    let valid = matches!(dimensions, 1..=3);
+    ensure!(valid, InvalidWorkDimension, "work_dim is {dimensions} and must be 1, 2 or 3");
+    // SAFETY: the API requires an entry for each dimension.
+    let read = |sizes: In<usize>, unused| unsafe { sizes.padded(dimensions as usize, unused) };
+    Ok(Range {
+        dimensions,
+        offset: read(offset, 0).unwrap_or_default(),
+        global_size: read(global, 1).unwrap_or_default(),
+        local_size: read(local, 1),
+    })
 }
 
 /// A copy of a native kernel's arguments, aligned as `malloc` would.
@@ -41,19 +50,8 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let work = launch(&queue, kernel, || {
-            let valid = matches!(dimensions, 1..=3);
-            ensure!(valid, InvalidWorkDimension, "work_dim is {dimensions} and must be 1, 2 or 3");
-            // SAFETY: the API requires an entry for each dimension.
-            let read =
-                |sizes: In<usize>, unused| unsafe { sizes.padded(dimensions as usize, unused) };
-            Ok(Range {
-                dimensions,
-                offset: read(offset, 0).unwrap_or_default(),
-                global_size: read(global, 1).unwrap_or_default(),
-                local_size: read(local, 1),
-            })
-        })?;
+        let kernel = kernel.get_in(&queue.context)?;
+        let work = Work::launch(queue.device, &kernel, range(dimensions, offset, global, local)?)?;
         events.submit(queue, CL_COMMAND_NDRANGE_KERNEL, work)
     }
 
@@ -61,7 +59,7 @@ entries!(
         let queue = queue.get()?;
         let range =
             Range { dimensions: 1, offset: [0; 3], global_size: [1; 3], local_size: Some([1; 3]) };
-        let work = launch(&queue, kernel, || Ok(range))?;
+        let work = Work::launch(queue.device, &*kernel.get_in(&queue.context)?, range)?;
         events.submit(queue, CL_COMMAND_TASK, work)
     }
 

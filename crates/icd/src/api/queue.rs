@@ -15,6 +15,7 @@ fn mode(bits: u64) -> Result<QueueMode> {
     Ok(QueueMode {
         out_of_order: bits & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
         profiling: bits & CL_QUEUE_PROFILING_ENABLE != 0,
+        priority: 0,
     })
 }
 

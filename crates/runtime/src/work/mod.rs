@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub(crate) use self::stream::{Submission, Traffic};
-use crate::device::{Device, DeviceError, Engine};
+use crate::device::{Device, DeviceError, Engine, Epilogue};
 use crate::launch::Launch;
 use crate::place::Place;
 use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure};
@@ -151,11 +151,16 @@ impl Work {
 
     /// Does it on this thread. That is not for a launch on an accelerator.
     pub(crate) fn run(&self, queue: &Queue) -> Result<(), DeviceError> {
+        self.start(queue)?.map_or(Ok(()), |epilogue| epilogue())
+    }
+
+    /// Like [`Self::run`], but leaves a launch's epilogue to the caller.
+    pub(crate) fn start(&self, queue: &Queue) -> Result<Option<Epilogue>, DeviceError> {
         let (context, place, host) = (&*queue.context, queue.place, queue.host);
         let acquire = |regions: &[Region], place, access| {
             regions.iter().try_for_each(|region| region.locate(place, access).map(drop))
         };
-        match &self.0 {
+        let done = match &self.0 {
             Kind::Nothing { .. } => Ok(()),
             Kind::Copy { from, to } => from.copy_to(to, context, place, host),
             Kind::Fill { to, .. } if to.is_empty() => Ok(()),
@@ -168,16 +173,16 @@ impl Work {
             }
             Kind::Launch(launch) => {
                 // SAFETY: `with_args` gives arguments that are fit for the launch.
-                let epilogue = launch.with_args(place, |code, range, args| unsafe {
+                return launch.with_args(place, |code, range, args| unsafe {
                     host.launch(code, range, args)
-                })?;
-                epilogue.map_or(Ok(()), |epilogue| epilogue())
+                });
             }
             Kind::Acquire { regions, place, access } => acquire(regions, *place, *access),
             Kind::Host(function, uses) => {
                 acquire(uses, Place::HOST, Access::BOTH).map(|()| function())
             }
             Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.run(queue)),
-        }
+        };
+        done.map(|()| None)
     }
 }
