@@ -62,7 +62,7 @@ features! {
     generic_address_space: Both, 200, "__opencl_c_generic_address_space";
     program_scope_variables: Both, 200, "__opencl_c_program_scope_global_variables";
     work_group_collectives: Both, 200, "__opencl_c_work_group_collective_functions";
-    non_uniform_work_groups: Cpu, 200, "";
+    non_uniform_work_groups: Both, 200, "";
     /// Not a feature, but how collective functions are best done: work-items take turns.
     one_thread_per_group: Cpu, 100, "";
     float_atomics: Both, 200,
