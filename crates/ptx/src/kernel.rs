@@ -23,7 +23,8 @@ pub struct Kernel {
 impl Kernel {
     /// Takes one kernel of a linked, unoptimised program.
     pub fn new(program: &Module, id: FuncId) -> Self {
-        let (module, id) = weftcl_opt::extract(program, id);
+        let (mut module, id) = weftcl_opt::extract(program, id);
+        module.functions[id].kernel.iter_mut().for_each(|info| info.sub_group_size = Some(WARP));
         let locals = LocalLayout::new(&module, id);
         let ungrouped = locals.size == 0 && !ops(&module).any(involves_group);
         let func = &module.functions[id];

@@ -5,10 +5,10 @@ use weftcl_opt::{Known, Level, hoist, optimize, simplify};
 
 use crate::emit::{self, Unit};
 use crate::facts::{Assumed, SMALL_OBJECT_BYTES};
-use crate::lower::{context, expand, symbols, threads};
+use crate::lower::{context, expand, maths, symbols, threads};
 use crate::plan::{self, Meeting, Plan};
 use crate::tune::vectors::{self, Accesses};
-use crate::tune::{addresses, coarsen, idioms, indices, unroll};
+use crate::tune::{addresses, coarsen, idioms, indices, read_only, unroll};
 use crate::{Code, Error, Kernel, Request};
 
 impl Kernel {
@@ -17,12 +17,14 @@ impl Kernel {
         let tuned = !request.facts.is_general();
         let mut module = self.module.clone();
         expand::expand_printf(&mut module);
+        maths::use_hardware(&mut module);
         optimize(
             &mut module,
             self.id,
             if tuned { Level::Full } else { Level::Quick },
             &assumed.known,
         );
+        read_only::mark_read_only(&mut module, self.id, &assumed.known);
         let plans = match tuned {
             true => plan::plans(self, &module, &assumed, request.target),
             false => vec![Plan::general(self)],
@@ -62,7 +64,7 @@ impl Kernel {
                 Meeting::Block => "bar.sync 0",
                 Meeting::Warp => "bar.warp.sync -1",
             },
-            accesses: Accesses::new(module, &module.functions[self.id], &known),
+            accesses: Accesses::new(&module.functions[self.id], &known),
             unroll: tuned,
         })?;
         let (choices, unbounded_stack) = (plans.len(), has_unbounded_stack(module));
@@ -94,9 +96,7 @@ impl Passes<'_> {
             simplify(func);
             addresses::note_alignment(func, aligned);
         });
-        let mut func = self.module.functions[self.id].clone();
-        vectors::join_into_words(&self.module, &mut func, known);
-        self.module.functions[self.id] = func;
+        self.run("words", |func| vectors::join_into_words(func, known));
         self.run("idioms", |func| {
             simplify(func);
             idioms::use_idioms(func);

@@ -10,7 +10,7 @@ use crate::emit::Emitter;
 use crate::names::Rounding;
 use crate::signature::Expand::{Each, Real, Whole};
 use crate::signature::*;
-use crate::{Pointee, Scalar, library};
+use crate::{Pointee, Scalar};
 
 const UNARY: &[Signature] = &[any(FLOATS, &[T], T)];
 const BINARY: &[Signature] = &[any(FLOATS, &[T, T], T)];
@@ -28,7 +28,11 @@ pub const ROWS: &[Row] = &[
     row("trunc", UNARY, Real(|e, a| e.unary(UnOp::FTrunc, a[0]))),
     row("rint", UNARY, Real(|e, a| e.unary(UnOp::Rint, a[0]))),
     row("sqrt", UNARY, Real(|e, a| e.unary(UnOp::Sqrt, a[0]))),
-    row("rsqrt", UNARY, Real(|e, a| rsqrt(e, a[0]))),
+    row(
+        "rsqrt",
+        UNARY,
+        Real(|e, a| if e.ty(a[0]) == Type::F32 { routine(e, a) } else { rsqrt(e, a[0]) }),
+    ),
     row("fma", TERNARY, Each(fma)),
     row("mad", TERNARY, Real(|e, a| e.fma(a[0], a[1], a[2]))),
     row(
@@ -52,15 +56,15 @@ pub const ROWS: &[Row] = &[
     row(
         "half_cos half_exp half_exp2 half_exp10 half_log half_log2 half_log10 half_sin half_tan \
          native_cos native_exp native_exp2 native_exp10 native_log native_log2 native_log10 \
-         native_sin native_tan",
+         native_recip native_rsqrt native_sin native_sqrt native_tan",
         QUICK_UNARY,
         Real(routine),
     ),
-    row("half_powr native_powr", QUICK_BINARY, Real(routine)),
-    row("half_divide native_divide", QUICK_BINARY, Real(|e, a| e.binary(FDiv, a[0], a[1]))),
-    row("half_recip native_recip", QUICK_UNARY, Real(|e, a| reciprocal(e, a[0]))),
-    row("half_sqrt native_sqrt", QUICK_UNARY, Real(|e, a| e.unary(UnOp::Sqrt, a[0]))),
-    row("half_rsqrt native_rsqrt", QUICK_UNARY, Real(|e, a| rsqrt(e, a[0]))),
+    row("half_powr native_divide native_powr", QUICK_BINARY, Real(routine)),
+    row("half_divide", QUICK_BINARY, Real(|e, a| e.binary(FDiv, a[0], a[1]))),
+    row("half_recip", QUICK_UNARY, Real(|e, a| reciprocal(e, a[0]))),
+    row("half_sqrt", QUICK_UNARY, Real(|e, a| e.unary(UnOp::Sqrt, a[0]))),
+    row("half_rsqrt", QUICK_UNARY, Real(|e, a| rsqrt(e, a[0]))),
 ];
 
 const HALF_SIGN: i64 = 0x8000;
@@ -68,13 +72,9 @@ const HALF_QUIET_NAN: i64 = 0x7E00;
 /// The greatest `half` below one.
 const HALF_BELOW_ONE: f64 = 1.0 - 1.0 / 2048.0;
 
-/// The routine for the call. Most `native_` functions and all `half_` ones are the precise ones.
+/// The routine for the call. The `half_` functions are the precise ones.
 fn symbol(e: &Emitter) -> String {
-    let symbol = |name| format!("__weft_{name}_f{}", e.scalar().bits().max(32));
-    match e.name().strip_prefix("native_") {
-        Some(precise) if library::chunk_for(&symbol(e.name())).is_none() => symbol(precise),
-        _ => symbol(e.name().trim_start_matches("half_")),
-    }
+    format!("__weft_{}_f{}", e.name().trim_start_matches("half_"), e.scalar().bits().max(32))
 }
 
 fn routine_giving(e: &mut Emitter, a: &[Value], result: Type) -> Value {

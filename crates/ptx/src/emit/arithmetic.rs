@@ -2,10 +2,11 @@
 //!
 //! Each float operation names its rounding, which forbids the driver to contract it.
 
-use weftcl_ir::{BinOp, Cast, Cmp, Op, Type, UnOp, Value};
+use weftcl_ir::{BinOp, Cast, Cmp, Function, Op, Type, UnOp, Value, eval};
 
 use super::operand::{Class, Operand};
 use super::{Writer, put};
+use crate::machine::Machine;
 
 /// The width of the register that holds a type.
 fn width(ty: Type) -> u32 {
@@ -25,6 +26,15 @@ fn limit(float: Type, int: Type) -> Operand {
     let limit = (1u64 << (int.bits() - 1)) as f64;
     let bits = if float == Type::F32 { (limit as f32).to_bits().into() } else { limit.to_bits() };
     Operand::Immediate(float, bits)
+}
+
+/// Whether a float has been clamped so that it is neither NaN nor too large for an `int`.
+fn is_modest(func: &Function, value: Value) -> bool {
+    match (Machine::of(func.op(value)), func.args(value)) {
+        (Some(Machine::MIN), &[_, bound]) => is_modest(func, bound),
+        (Some(Machine::MAX), &[a, b]) => is_modest(func, a) && is_modest(func, b),
+        _ => func.as_const(value).is_some_and(|bits| eval::float(func.ty(value), bits) < 2e9),
+    }
 }
 
 impl Writer<'_> {
@@ -216,6 +226,9 @@ impl Writer<'_> {
             Cast::FDemote => put!(self, "cvt.rn.f32.f64 {to}, {a}"),
             Cast::SToF | Cast::UToF => {
                 put!(self, "cvt.rn.{ty}.{}{from_bits} {to}, {a}", sign(cast == Cast::SToF));
+            }
+            Cast::FToS if is_modest(self.func, source) => {
+                put!(self, "cvt.rzi.s{w}.{from} {to}, {a}")
             }
             Cast::FToS => self.float_to_signed(to, ty, a, from),
             Cast::FToU => {

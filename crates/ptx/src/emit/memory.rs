@@ -4,7 +4,7 @@ use weftcl_ir::{Access, ArgKind, Atomic, AtomicOp, Cast, Op, Order, Scope, Space
 
 use super::operand::{Class, Operand};
 use super::{Writer, put};
-use crate::analysis::zeros::argument;
+use crate::analysis::zeros::{argument, is_pixels};
 use crate::machine::Machine;
 use crate::tune::vectors::{Part, split};
 
@@ -73,7 +73,11 @@ impl Writer<'_> {
         let mut args = crate::kernel::args(&self.unit.module.functions[self.unit.kernel]).iter();
         match argument(self.func, origin) {
             Some((_, kind)) => !travels_with_launch(kind),
-            None if matches!(self.func.op(origin), Op::Machine(_)) => true,
+            None if matches!(self.func.op(origin), Op::Machine(_))
+                || is_pixels(self.func, origin) =>
+            {
+                true
+            }
             None => !args.any(|arg| travels_with_launch(arg.kind)),
         }
     }
@@ -100,9 +104,7 @@ impl Writer<'_> {
             }
         };
         let (space, address) = self.address(access.space, pointer, shift);
-        let read_only = self.func.kernel.is_some() && self.unit.accesses.is_read_only(inst);
-        let cache = if read_only && space == ".global" { ".nc" } else { "" };
-        put!(self, "ld{}{space}{cache}{shape} {to}, {address}", volatility(access));
+        put!(self, "ld{}{space}{shape} {to}, {address}", volatility(access));
     }
 
     pub(super) fn store(&mut self, access: Access, inst: Value) {

@@ -2,5 +2,6 @@
 
 pub mod context;
 pub mod expand;
+pub mod maths;
 pub mod symbols;
 pub mod threads;

@@ -1,7 +1,7 @@
 //! Replaces slow operations by sequences that give the same bits.
 
 use weftcl_ir::BinOp::*;
-use weftcl_ir::{BinOp, Builder, Cast, Function, Op, Type, Value};
+use weftcl_ir::{BinOp, Builder, Cast, Cmp, Function, Op, Type, Value, eval};
 
 use crate::analysis::immediate;
 use crate::edit::rewrite;
@@ -18,8 +18,23 @@ pub fn use_idioms(func: &mut Function) {
         (Op::Binary(op @ (SDiv | UDiv | SRem | URem)), Type::I32 | Type::I64, &[x, divisor]) => {
             divide(b, op, x, b.func.as_const(divisor)?)
         }
+        (Op::Select, Type::F32, &[condition, x, y]) => clamp(b, condition, x, y),
         _ => None,
     });
+}
+
+/// A choice of `x` if it is on the right side of a constant, and else of that constant.
+fn clamp(b: &mut Builder, condition: Value, x: Value, bound: Value) -> Option<Value> {
+    let number = Some(eval::float(Type::F32, b.func.as_const(bound)?)).filter(|n| !n.is_nan())?;
+    // The instructions order the two zeros, which a comparison does not.
+    let op = match (b.func.op(condition), b.func.args(condition)) {
+        (Op::Cmp(Cmp::FLt), args) if args == [x, bound] && number != 0.0 => Machine::MIN,
+        (Op::Cmp(Cmp::FLt), args) if args == [bound, x] && number.to_bits() != 1 << 63 => {
+            Machine::MAX
+        }
+        _ => return None,
+    };
+    Some(op.build(b, Type::F32, &[x, bound]))
 }
 
 /// Conversions have a quarter of the rate of arithmetic. A small number needs none: it is put into

@@ -4,5 +4,6 @@ pub mod addresses;
 pub mod coarsen;
 pub mod idioms;
 pub mod indices;
+pub mod read_only;
 pub mod unroll;
 pub mod vectors;

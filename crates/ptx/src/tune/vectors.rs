@@ -1,5 +1,4 @@
-//! Finds the loads and stores that can be one wide access, and the loads that may use the cache for
-//! read-only data.
+//! Finds the loads and stores that can be one wide access.
 //!
 //! The IR is scalar, so even a `float4` arrives as four accesses. Those of one block that are at
 //! constant distances from one pointer are a *run*, until something between them forbids moving
@@ -8,14 +7,13 @@
 use rustc_hash::FxHashMap;
 use weftcl_ir::BinOp::*;
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{Access, ArgKind, Cast, Function, Module, Op, Space, Table, Type, Value};
+use weftcl_ir::{Access, Cast, Function, Op, Space, Type, Value};
 use weftcl_opt::Known;
-use weftcl_opt::alias::{Aliasing, Root};
+use weftcl_opt::alias::Aliasing;
 
 use crate::analysis::immediate;
 use crate::edit::rewrite;
 use crate::facts::WIDEST;
-use crate::kernel::{args, ops_of};
 
 /// The most runs that are kept open at once.
 const MAX_RUNS: usize = 96;
@@ -42,13 +40,11 @@ pub enum Part<'a> {
 pub struct Accesses {
     /// The lanes of each leader; none for the other members.
     wide: FxHashMap<Value, Lanes>,
-    read_only: Table<Value, bool>,
 }
 
 impl Accesses {
-    pub fn new(module: &Module, func: &Function, known: &Known) -> Self {
-        let finder = Finder::new(module, func, known);
-        Self { wide: finder.find(4..=8, &[WIDEST, 8]), read_only: finder.read_only }
+    pub fn new(func: &Function, known: &Known) -> Self {
+        Self { wide: Finder::new(func, known).find(4..=8, &[WIDEST, 8]) }
     }
 
     pub fn part(&self, inst: Value) -> Part<'_> {
@@ -58,15 +54,11 @@ impl Accesses {
             Some(lanes) => Part::Leads(lanes),
         }
     }
-
-    pub fn is_read_only(&self, load: Value) -> bool {
-        self.read_only.get(load) == Some(&true)
-    }
 }
 
 /// Turns neighbouring bytes and halves into words, which can then join into vectors.
-pub fn join_into_words(module: &Module, func: &mut Function, known: &Known) {
-    let wide = Finder::new(module, func, known).find(1..=2, &[4, 2]);
+pub fn join_into_words(func: &mut Function, known: &Known) {
+    let wide = Finder::new(func, known).find(1..=2, &[4, 2]);
     let mut parts = FxHashMap::default();
     rewrite(func, |b, inst| {
         let lanes = wide.get(&inst)?;
@@ -130,41 +122,11 @@ struct Run {
 struct Finder<'a> {
     func: &'a Function,
     aliasing: Aliasing,
-    read_only: Table<Value, bool>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(module: &Module, func: &'a Function, known: &Known) -> Self {
-        let (cfg, aliasing) = (Cfg::new(func), Aliasing::new(func, known));
-        let writes = |op| match op {
-            Op::Store(Access { space, .. }) => space.may_overlap(Space::Global),
-            Op::Atomic(atomic) => atomic.space.may_overlap(Space::Global),
-            _ => false,
-        };
-        // With fences or ordered atomics, the host or another launch may hand over data meanwhile.
-        let orders = |op| match op {
-            Op::Atomic(atomic) => atomic.order != weftcl_ir::Order::Relaxed,
-            _ => matches!(op, Op::Fence(_, weftcl_ir::Scope::Device | weftcl_ir::Scope::System)),
-        };
-        let callees = module.functions.values().filter(|other| other.kernel.is_none());
-        let opaque = callees.flat_map(ops_of).any(|op| writes(op) || orders(op))
-            || cfg.insts(func).any(|inst| orders(func.op(inst)));
-        let mut stores: Vec<_> = cfg.insts(func).filter(|&inst| writes(func.op(inst))).collect();
-        let mut roots = Vec::new();
-        stores.retain(|&store| {
-            let root = aliasing.root(func.args(store)[0]);
-            !roots.contains(&root) && (roots.push(root), true).1
-        });
-        let mut read_only = Table::filled(func.values.len(), false);
-        for inst in cfg.insts(func).filter(|&inst| matches!(func.op(inst), Op::Load(_))) {
-            let Some((access, _)) = access_of(func, inst) else { continue };
-            let is_argument = matches!(aliasing.root(func.args(inst)[0]), Root::Param(index)
-                if matches!(args(func)[index as usize].kind, ArgKind::Pointer(_) | ArgKind::Image(..)));
-            let untouched = || !stores.iter().any(|&store| aliasing.may_share_object(inst, store));
-            read_only[inst] = access.space == Space::Constant
-                || (access.space == Space::Global && is_argument && !opaque && untouched());
-        }
-        Self { func, aliasing, read_only }
+    fn new(func: &'a Function, known: &Known) -> Self {
+        Self { func, aliasing: Aliasing::new(func, known) }
     }
 
     /// The wide accesses of the given sizes, widest first, whose lanes have `lane_bytes`.
@@ -190,7 +152,9 @@ impl<'a> Finder<'a> {
         for (position, &inst) in insts.iter().enumerate() {
             let Some((access, ty)) = access_of(self.func, inst) else {
                 if self.func.op(inst).has_effect() {
-                    closed.extend(open.extract_if(.., |run| !self.read_only[run.members[0].inst]));
+                    closed.extend(
+                        open.extract_if(.., |run| run.members[0].access.space != Space::Constant),
+                    );
                 }
                 continue;
             };
@@ -224,7 +188,7 @@ impl<'a> Finder<'a> {
         let distance = other.offset - store.offset;
         let near = (1 - i64::from(other.bytes + margin)..i64::from(store.bytes + margin))
             .contains(&distance);
-        !self.read_only[other.inst]
+        other.access.space != Space::Constant
             && self.aliasing.may_share_object(store.inst, other.inst)
             && (store.base != other.base || near)
     }
