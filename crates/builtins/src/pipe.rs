@@ -13,6 +13,8 @@
 use weftcl_ir::{self as ir, AccessQualifier, BinOp, Cast, Cmp, HostCall, Op, Space, Value};
 
 use crate::emit::Emitter;
+use crate::families::sub_group::{self, Lanes};
+use crate::families::{collective, work_item};
 use crate::signature::Expand::{Each, Effect};
 use crate::signature::*;
 use crate::{Opaque, Type};
@@ -71,6 +73,14 @@ const fn piped(names: &'static str, signatures: &'static [Signature], expand: Ex
     row(names, signatures, expand).with(|features| features.pipes)
 }
 
+const fn by_sub_group(
+    names: &'static str,
+    signatures: &'static [Signature],
+    expand: Expand,
+) -> Row {
+    row(names, signatures, expand).with(|features| features.pipes && features.sub_groups)
+}
+
 pub(crate) const ROWS: &[Row] = &[
     piped(
         "read_pipe",
@@ -86,6 +96,14 @@ pub(crate) const ROWS: &[Row] = &[
     piped("reserve_write_pipe", RESERVE_WRITE, Each(reserve)),
     piped("commit_read_pipe", COMMIT_READ, Effect(commit)),
     piped("commit_write_pipe", COMMIT_WRITE, Effect(commit)),
+    piped("work_group_reserve_read_pipe", RESERVE_READ, Each(reserve_for_group)),
+    piped("work_group_reserve_write_pipe", RESERVE_WRITE, Each(reserve_for_group)),
+    piped("work_group_commit_read_pipe", COMMIT_READ, Effect(commit_for_group)),
+    piped("work_group_commit_write_pipe", COMMIT_WRITE, Effect(commit_for_group)),
+    by_sub_group("sub_group_reserve_read_pipe", RESERVE_READ, Each(reserve_for_group)),
+    by_sub_group("sub_group_reserve_write_pipe", RESERVE_WRITE, Each(reserve_for_group)),
+    by_sub_group("sub_group_commit_read_pipe", COMMIT_READ, Effect(commit_for_group)),
+    by_sub_group("sub_group_commit_write_pipe", COMMIT_WRITE, Effect(commit_for_group)),
     piped("is_valid_reserve_id", &[plain(&[RESERVATION], BOOL)], Each(is_valid)),
     piped("get_pipe_num_packets", COUNT, Each(|e, a| count(e, a[0], 0))),
     piped("get_pipe_max_packets", COUNT, Each(|e, a| count(e, a[0], 1))),
@@ -124,6 +142,36 @@ fn reserve(e: &mut Emitter, args: &[Value]) -> Value {
 
 fn commit(e: &mut Emitter, args: &[Vec<Value>]) {
     e.host(HostCall::Commit, &args.concat(), ir::Type::I64);
+}
+
+fn is_for_sub_group(e: &Emitter) -> bool {
+    e.name().starts_with("sub_group")
+}
+
+/// Whether this is the first work-item of the group that the function names, which acts for all.
+fn leads(e: &mut Emitter) -> Value {
+    let id = if is_for_sub_group(e) { sub_group::lane(e) } else { work_item::local_linear_id(e) };
+    e.cmp_imm(Cmp::Eq, id, 0)
+}
+
+fn reserve_for_group(e: &mut Emitter, args: &[Value]) -> Value {
+    let (leads, zero) = (leads(e), e.int(ir::Type::I64, 0));
+    let own = e.either(leads, |e| vec![reserve(e, args)], |_| vec![zero])[0];
+    if !is_for_sub_group(e) {
+        return collective::broadcast(e, &[own, zero]);
+    }
+    let first = e.int(ir::Type::I32, 0);
+    sub_group::shuffle(e, Lanes::All, own, first)
+}
+
+fn commit_for_group(e: &mut Emitter, args: &[Vec<Value>]) {
+    if is_for_sub_group(e) {
+        sub_group::barrier(e);
+    } else {
+        e.inst(Op::Barrier, ir::Type::Void, &[]);
+    }
+    let leads = leads(e);
+    e.when(leads, |e| commit(e, args));
 }
 
 fn is_valid(e: &mut Emitter, args: &[Value]) -> Value {

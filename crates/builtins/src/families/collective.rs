@@ -160,7 +160,7 @@ fn combine(e: &mut Emitter, op: BinOp, nothing: Value, value: Value) -> Value {
     }
 }
 
-fn broadcast(e: &mut Emitter, a: &[Value]) -> Value {
+pub fn broadcast(e: &mut Emitter, a: &[Value]) -> Value {
     let (answers, zero) = (Array::answers(e, a[0]), e.int(Type::I32, 0));
     // One id is a linear one: it is that of dimension 0 wherever the call is valid, and SPIR-V
     // producers use it in groups of any shape.

@@ -2,7 +2,7 @@
 
 mod atomic;
 mod bits;
-mod collective;
+pub mod collective;
 mod common;
 pub mod convert;
 mod float_atomic;
@@ -16,7 +16,7 @@ mod relational;
 mod sampling;
 pub mod sub_group;
 pub mod sub_group_arithmetic;
-mod work_item;
+pub mod work_item;
 
 use crate::signature::Row;
 

@@ -168,7 +168,11 @@ impl Parser<'_> {
             is_volatile: false,
             is_restrict: false,
         });
-        let info = KernelInfo { args: args.collect(), ..KernelInfo::default() };
+        let info = KernelInfo {
+            args: args.collect(),
+            non_uniform: self.allows_short_groups(),
+            ..KernelInfo::default()
+        };
 
         let ty = Ty::SIZE.in_space(Space::Constant);
         let name = self.blocks.names.get(&closure.function).copied().unwrap_or_else(|| {

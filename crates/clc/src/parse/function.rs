@@ -146,6 +146,7 @@ impl Parser<'_> {
 
     fn kernel(&mut self, id: FunctionId, name: Token, params: &[Param], attributes: Attributes) {
         let args = params.iter().map(|param| self.kernel_argument(param)).collect();
+        let non_uniform = self.allows_short_groups();
         let function = &mut self.unit.functions[id];
         let (returns, is_static) =
             (!function.result.is_void(), function.linkage == Linkage::Internal);
@@ -153,8 +154,7 @@ impl Parser<'_> {
         if function.body.is_none() || info.args.len() != params.len() {
             info.args = args;
         }
-        info.non_uniform =
-            self.features.non_uniform_work_groups && !self.options.uniform_work_group_size;
+        info.non_uniform = non_uniform;
         info.required_size = attributes.required_size.or(info.required_size);
         info.sub_group_size = attributes.sub_group_size.or(info.sub_group_size);
         let known = std::mem::take(&mut info.attributes);
@@ -172,6 +172,10 @@ impl Parser<'_> {
         } else if self.functions[&name.symbol].iter().any(other) {
             self.report(name.pos, "kernels cannot be overloaded");
         }
+    }
+
+    pub(super) fn allows_short_groups(&self) -> bool {
+        self.features.non_uniform_work_groups && !self.options.uniform_work_group_size
     }
 
     fn kernel_argument(&mut self, param: &Param) -> ArgInfo {

@@ -159,10 +159,12 @@ impl Blocks {
         {
             return refuse("its local size is 0, or above get_kernel_work_group_size");
         }
-        if !(0..3).all(|dim| global_size[dim].is_multiple_of(local_size[dim])) {
+        let range = NdRange { dimensions: dimensions as u32, offset, global_size, local_size };
+        let info = &self.module.functions[self.list[block].id].kernel;
+        if !range.is_uniform() && !info.as_ref().is_some_and(|info| info.non_uniform) {
             return refuse("its local size does not divide its global size");
         }
-        Ok(NdRange { dimensions: dimensions as u32, offset, global_size, local_size })
+        Ok(range)
     }
 }
 
@@ -196,6 +198,7 @@ impl Objects {
     pub fn new(args: &[Arg]) -> Self {
         let extents = args.iter().filter_map(|arg| match *arg {
             Arg::Buffer(bytes) | Arg::Image { pixels: bytes, .. } => Some(bytes),
+            Arg::Pointer { object, .. } => Some(object),
             _ => None,
         });
         let mut extents: Vec<_> =
@@ -211,12 +214,11 @@ impl Objects {
         Self(extents)
     }
 
-    /// A pointer may be anywhere in its buffer, and be indexed backwards. It is given the rest of
-    /// the buffer and a byte more, so that any two into one buffer overlap.
     fn pointer(&self, address: usize) -> Arg {
-        match self.0.iter().find(|extent| extent.contains(&address)) {
-            Some(extent) => Arg::Buffer(Bytes { address, size: extent.end() - address + 1 }),
-            None => Arg::Word(address as u64),
+        let found = self.0.iter().find(|extent| extent.contains(&address));
+        match found.map(|it| Bytes { address: *it.start(), size: it.end() - it.start() }) {
+            Some(object) if object != Bytes::ALL => Arg::Pointer { address, object },
+            _ => Arg::Word(address as u64),
         }
     }
 }
