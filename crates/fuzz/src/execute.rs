@@ -19,7 +19,7 @@ const GUARD: usize = 1 << 20;
 const CPU_SECONDS: u64 = 2;
 
 /// Memory between two guards that a child process shares.
-struct Guarded {
+pub(crate) struct Guarded {
     mapping: *mut u8,
     /// The accessible bytes, a whole number of pages.
     room: usize,
@@ -28,7 +28,7 @@ struct Guarded {
 }
 
 impl Guarded {
-    fn new(size: u64, at_end: bool) -> Self {
+    pub fn new(size: u64, at_end: bool) -> Self {
         // SAFETY: this takes no pointer.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let (size, room) = (size as usize, (size as usize).next_multiple_of(page));
@@ -67,7 +67,7 @@ impl Guarded {
         unsafe { std::slice::from_raw_parts_mut(self.mapping.add(GUARD), self.room) }
     }
 
-    fn bytes(&mut self) -> &mut [u8] {
+    pub fn bytes(&mut self) -> &mut [u8] {
         let contents = self.contents.clone();
         &mut self.all()[contents]
     }
@@ -79,8 +79,12 @@ impl Guarded {
         before[..start].iter_mut().chain(after)
     }
 
-    fn address(&self) -> u64 {
+    pub fn address(&self) -> u64 {
         (self.mapping as usize + GUARD + self.contents.start) as u64
+    }
+
+    pub fn addresses(&self) -> std::ops::Range<u64> {
+        self.address()..self.address() + self.contents.len() as u64
     }
 }
 
@@ -88,6 +92,36 @@ impl Drop for Guarded {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `new` made.
         unsafe { libc::munmap(self.mapping.cast(), self.room + 2 * GUARD) };
+    }
+}
+
+/// The buffers of a launch, by the parameter that owns each.
+pub(crate) struct Buffers(pub std::collections::BTreeMap<usize, Guarded>);
+
+impl Buffers {
+    /// Some end against a guard, and the others start against one.
+    pub fn new(launch: &Launch, expected: &Expected, percent_at_end: u64) -> Self {
+        let buffers = expected.iter().map(|(&memory, buffer)| {
+            let at_end = Rng::new(launch.data_seed, memory as u64).percent(percent_at_end);
+            let mut guarded = Guarded::new(buffer.size, at_end);
+            for Chunk { offset, before, .. } in &buffer.chunks {
+                guarded.bytes()[*offset as usize..][..before.len()].copy_from_slice(before);
+            }
+            (memory, guarded)
+        });
+        Self(buffers.collect())
+    }
+
+    pub fn check(&mut self, case: &Case, expected: &Expected) -> Result<(), String> {
+        if self.0.values_mut().flat_map(Guarded::slack).any(|byte| *byte != JUNK) {
+            return Err("stray write: beside a buffer".into());
+        }
+        for ((&memory, buffer), guarded) in expected.iter().zip(self.0.values_mut()) {
+            for chunk in &buffer.chunks {
+                compare(case, memory, chunk, &guarded.bytes()[chunk.offset as usize..])?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -128,15 +162,7 @@ impl Runnable<'_> {
     }
 
     fn check_launch(self, case: &Case, launch: &Launch, expected: &Expected) -> Result<(), String> {
-        let mut buffers = std::collections::BTreeMap::new();
-        for (&memory, buffer) in expected {
-            let at_end = Rng::new(launch.data_seed, memory as u64).percent(70);
-            let mut guarded = Guarded::new(buffer.size, at_end);
-            for Chunk { offset, before, .. } in &buffer.chunks {
-                guarded.bytes()[*offset as usize..][..before.len()].copy_from_slice(before);
-            }
-            buffers.insert(memory, guarded);
-        }
+        let mut buffers = Buffers::new(launch, expected, 70);
         let mut constants = Vec::new();
         let mut constant = |bytes: &[u8], align| {
             constants.push(Guarded::holding(bytes, align));
@@ -156,7 +182,7 @@ impl Runnable<'_> {
                     constant(&param.ty.encode(bits), align)
                 }
                 (Arg::Value(bits), _) => bits[0],
-                (Arg::Buffer { memory, offset }, _) => buffers[memory].address() + offset,
+                (Arg::Buffer { memory, offset }, _) => buffers.0[memory].address() + offset,
                 (Arg::Local(size), _) => {
                     local_size = local_size.next_multiple_of(abi::ALIGN as u64) + size;
                     local_size - size
@@ -190,16 +216,10 @@ impl Runnable<'_> {
                 };
             }
         })?;
-        let memories = buffers.values_mut().chain([&mut local, &mut scratch]);
-        if memories.flat_map(Guarded::slack).any(|byte| *byte != JUNK) {
-            return Err("stray write: beside a buffer, local memory or scratch memory".into());
+        if local.slack().chain(scratch.slack()).any(|byte| *byte != JUNK) {
+            return Err("stray write: beside local memory or scratch memory".into());
         }
-        for ((&memory, buffer), guarded) in expected.iter().zip(buffers.values_mut()) {
-            for chunk in &buffer.chunks {
-                compare(case, memory, chunk, &guarded.bytes()[chunk.offset as usize..])?;
-            }
-        }
-        Ok(())
+        buffers.check(case, expected)
     }
 }
 

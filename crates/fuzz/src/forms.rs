@@ -25,6 +25,8 @@ pub enum Form {
     Full,
     /// The tuned form. The number is taken modulo the vectoriser's choices.
     Tuned(usize),
+    /// The GPU's code on the stand-in driver: some of its plans, or all.
+    Ptx { every_plan: bool },
     /// Whatever a driver makes of the source.
     Driver,
 }
@@ -63,8 +65,8 @@ pub struct Shape {
 
 /// A case that has been through the front end.
 pub struct Subject<'a> {
-    case: &'a Case,
-    expected: &'a [Expected],
+    pub(crate) case: &'a Case,
+    pub(crate) expected: &'a [Expected],
     pub module: Module,
     pub kernel: FuncId,
 }
@@ -112,6 +114,9 @@ impl<'a> Subject<'a> {
 
     pub fn check(&self, form: Form, llvm: Option<&Helper>) -> Result<Shape, Failure> {
         guard(form, || {
+            if let Form::Ptx { every_plan } = form {
+                return crate::ptx::check(self, every_plan).map(|()| Shape::default());
+            }
             let Form::Tuned(choice) = form else {
                 let (module, kernel) = self.optimised(form);
                 return self.check_simple(&module, kernel).map(|()| Shape::default());
@@ -135,7 +140,9 @@ impl<'a> Subject<'a> {
     /// What a simple form is compiled from.
     pub fn optimised(&self, form: Form) -> (Module, FuncId) {
         let (level, known) = match form {
-            Form::Unoptimised | Form::Driver => return (self.module.clone(), self.kernel),
+            Form::Unoptimised | Form::Ptx { .. } | Form::Driver => {
+                return (self.module.clone(), self.kernel);
+            }
             Form::Quick => (Level::Quick, Known::default()),
             Form::Full | Form::Tuned(_) => (Level::Full, self.request().known),
         };

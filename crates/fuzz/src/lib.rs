@@ -13,6 +13,7 @@ pub mod execute;
 pub mod forms;
 pub mod generate;
 mod print;
+mod ptx;
 pub mod reduce;
 mod rng;
 pub mod types;

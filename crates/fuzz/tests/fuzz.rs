@@ -30,6 +30,13 @@ fn every_form_agrees_with_the_evaluator() {
 }
 
 #[test]
+fn the_gpus_code_agrees_with_the_evaluator() {
+    let output = Command::new(command()).args(["0..24", "--ptx"]).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("24 passed, 0 failed"), "{report}");
+}
+
+#[test]
 fn a_seed_always_gives_the_same_case() {
     assert_eq!(generate(3).0.to_string(), generate(3).0.to_string());
     assert_ne!(generate(3).0.program.to_string(), generate(4).0.program.to_string());

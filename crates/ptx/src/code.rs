@@ -15,6 +15,8 @@ pub struct Code {
     pub text: String,
     /// How many ways of compiling the request are worth timing. All give the same results.
     pub choices: usize,
+    /// How many ways there are. Those beyond the choices are for tests.
+    pub plans: usize,
     /// Whether the code is recursive or calls through pointers, so that the driver cannot tell how
     /// much stack it needs.
     pub unbounded_stack: bool,

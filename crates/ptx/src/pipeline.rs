@@ -25,9 +25,9 @@ impl Kernel {
             &assumed.known,
         );
         read_only::mark_read_only(&mut module, self.id, &assumed.known);
-        let plans = match tuned {
+        let (plans, choices) = match tuned {
             true => plan::plans(self, &module, &assumed, request.target),
-            false => vec![Plan::general(self)],
+            false => (vec![Plan::general(self)], 1),
         };
         let Plan { mapping, meeting } = plans[request.choice.min(plans.len() - 1)];
 
@@ -67,8 +67,16 @@ impl Kernel {
             accesses: Accesses::new(&module.functions[self.id], &known),
             unroll: tuned,
         })?;
-        let (choices, unbounded_stack) = (plans.len(), has_unbounded_stack(module));
-        Ok(Code { text, choices, unbounded_stack, mapping, params, local_bytes: self.locals.size })
+        let (plans, unbounded_stack) = (plans.len(), has_unbounded_stack(module));
+        Ok(Code {
+            text,
+            choices,
+            plans,
+            unbounded_stack,
+            mapping,
+            params,
+            local_bytes: self.locals.size,
+        })
     }
 }
 

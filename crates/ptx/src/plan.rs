@@ -93,9 +93,14 @@ const SPACE: &[Shape] = &[
 ];
 
 /// `module` is optimised for `assumed`.
-pub fn plans(kernel: &Kernel, module: &Module, assumed: &Assumed, target: Target) -> Vec<Plan> {
+pub fn plans(
+    kernel: &Kernel,
+    module: &Module,
+    assumed: &Assumed,
+    target: Target,
+) -> (Vec<Plan>, usize) {
     let Some(profile) = Profile::new(module, &module.functions[kernel.id]) else {
-        return vec![Plan::general(kernel)];
+        return (vec![Plan::general(kernel)], 1);
     };
     let shapes = match assumed.extent {
         [_, 1, 1] => LINE,
@@ -106,10 +111,9 @@ pub fn plans(kernel: &Kernel, module: &Module, assumed: &Assumed, target: Target
     let plans = shapes.iter().filter_map(|&(items, adjacent)| {
         let count: u32 = items.iter().product();
         let dims = (0..3).filter(|&dim| items[dim] > 1).fold(0, |all, dim| all | 1 << dim);
-        let busy = work / u64::from(count) >= u64::from(target.multiprocessors * 3 * WARP);
         let fits = (0..3).all(|dim| u64::from(items[dim]) <= assumed.extent[dim]);
         let allowed = profile.independent && profile.at_barriers & dims == 0 && assumed.small_range;
-        if count > 1 && !(allowed && busy && fits && profile.size * count as usize <= MAX_SIZE) {
+        if count > 1 && !(allowed && fits && profile.size * count as usize <= MAX_SIZE) {
             return None;
         }
         let (blocks, meeting) = match kernel.ungrouped {
@@ -124,8 +128,16 @@ pub fn plans(kernel: &Kernel, module: &Module, assumed: &Assumed, target: Target
         };
         Some(Plan { mapping: Mapping { items, adjacent: [adjacent, true, true], blocks }, meeting })
     });
-    let plans: Vec<_> = plans.collect();
-    if plans.is_empty() { vec![Plan::general(kernel)] } else { plans }
+    let (good, rest): (Vec<_>, Vec<_>) = plans.partition(|Plan { mapping, .. }| {
+        let count: u32 = mapping.items.iter().product();
+        let block =
+            mapping.block(assumed.known.local_size).map_or(0, |block| block.iter().product());
+        count == 1
+            || (block >= WARP
+                && work / u64::from(count) >= u64::from(target.multiprocessors * 3 * WARP))
+    });
+    let choices = good.len();
+    ([good, rest].concat(), choices)
 }
 
 /// What a kernel is like.
@@ -209,8 +221,7 @@ impl Profile {
             2.. if in_warp || !self.waits => (Blocks::Groups(count), Meeting::Warp),
             _ => alone,
         };
-        let block = if chosen == alone { threads } else { threads * count };
-        (items == [1; 3] || block >= WARP).then_some(chosen)
+        Some(chosen)
     }
 }
 

@@ -106,7 +106,7 @@ pub fn run(seeds: Range<u64>, options: &Options) -> Result<bool, String> {
     let [passed, failed, skipped, vectorised]: [u64; 4] =
         ["pass", "fail", "skip", "pass vectorised"].map(count);
     println!("seeds {first}..{} took {:.0?}", first + passed + failed + skipped, start.elapsed());
-    let tuned = !options.simple && options.driver.is_none();
+    let tuned = !options.simple && !options.ptx && options.driver.is_none();
     if tuned {
         let share = 100.0 * vectorised as f64 / passed.max(1) as f64;
         println!(

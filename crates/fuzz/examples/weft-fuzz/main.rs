@@ -21,6 +21,7 @@ usage: weft-fuzz FIRST..END [OPTIONS]    check the seeds from FIRST up to but no
   --seconds N        start no more seeds after this long
   --every-choice     check each of the vectoriser's choices, not one of them
   --simple           leave out the tuned form
+  --ptx              check the GPU's code instead, on the stand-in driver
   --driver LIBRARY   go through the OpenCL API of this driver library or .icd file
   --gpu              with --driver, use its first GPU
   --save DIR         with `reduce`, write the kernel, its IR and its LLVM text there
@@ -34,6 +35,7 @@ struct Options {
     seconds: Option<u64>,
     every_choice: bool,
     simple: bool,
+    ptx: bool,
     driver: Option<PathBuf>,
     gpu: bool,
     save: Option<PathBuf>,
@@ -53,6 +55,7 @@ impl Options {
                 "--seconds" => options.seconds = Some(number(&value()?)?),
                 "--every-choice" => options.every_choice = true,
                 "--simple" => options.simple = true,
+                "--ptx" => options.ptx = true,
                 "--driver" => options.driver = Some(value()?.into()),
                 "--gpu" => options.gpu = true,
                 "--save" => options.save = Some(value()?.into()),
@@ -66,6 +69,7 @@ impl Options {
 /// What kernels are checked against.
 enum Target {
     Forms { llvm: Option<Helper>, every_choice: bool },
+    Ptx { every_plan: bool },
     Driver(Device),
 }
 
@@ -73,6 +77,9 @@ impl Target {
     fn new(options: &Options) -> Result<Self, String> {
         if let Some(library) = &options.driver {
             return Device::open(library, options.gpu).map(Self::Driver);
+        }
+        if options.ptx {
+            return Ok(Self::Ptx { every_plan: options.every_choice });
         }
         let program = std::env::current_exe().map_err(|error| error.to_string())?;
         let choice = Choice::parse(&weftcl_settings::get().llvm);
@@ -83,6 +90,7 @@ impl Target {
     fn describe(&self) -> Result<String, String> {
         match self {
             Self::Driver(device) => Ok(device.describe()?.join(", ")),
+            Self::Ptx { .. } => Ok("PTX, on the stand-in driver".into()),
             Self::Forms { llvm: None, .. } => Ok("the simple form".into()),
             Self::Forms { llvm: Some(llvm), .. } => {
                 let info = llvm.info().map_err(|error| error.to_string())?;
@@ -103,6 +111,9 @@ impl Target {
                 let subject = Subject::build(case, expected)?;
                 let all = || subject.check_all(llvm.as_ref(), *every_choice);
                 only.map_or_else(all, |form| subject.check(form, llvm.as_ref())).map(Some)
+            }
+            &Self::Ptx { every_plan } => {
+                Subject::build(case, expected)?.check(Form::Ptx { every_plan }, None).map(Some)
             }
             Self::Driver(device) => {
                 let foreign = device.describe().is_ok_and(|names| names[0] != "Weft");
