@@ -6,13 +6,7 @@ use weftcl_abi::{Launch, LocalLayout, Span};
 use weftcl_clc::{Features, Options, Preprocessed, Stage};
 use weftcl_ir::{FuncId, Module, RelocTarget};
 
-/// `zero` is one that the compiler cannot know.
-pub const PRELUDE: &str = "\
-#define TEST(name) kernel void name(global int *report, int zero)
-#define CHECK(...) (report[0]++, (__VA_ARGS__) ? 0 : (report[++report[1] + 1] = __LINE__))
-#define SAME(a, ...) CHECK(all((a) == (__VA_ARGS__)))
-#line 1
-";
+pub const PRELUDE: &str = include_str!("run/prelude.cl");
 
 #[repr(align(128))]
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@ mod kit;
 
 mod buffers;
 mod events;
+mod gpu;
 mod handles;
 mod images;
 mod kernels;

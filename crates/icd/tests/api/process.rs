@@ -19,7 +19,7 @@ fn in_child(variables: &[(&str, &str)], body: fn()) -> Option<Output> {
 }
 
 /// Checks that the child passed, and gives its standard error.
-fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
+pub fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
     let output = in_child(variables, body)?;
     let [out, errors] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));

@@ -1,0 +1,113 @@
+//! General and tuned code, the cache, and printing.
+
+use super::{gpu, with_gpu};
+use crate::kit::*;
+
+#[test]
+fn code_that_assumes_facts_runs_only_while_they_hold() {
+    for tier in ["auto", "tuned"] {
+        let log = with_gpu(&[("WEFT_TIER", tier), ("WEFT_LOG", "1")], || {
+            let s = gpu();
+            let k = s.kernel(
+                "kernel void k(global uint *to, global const uint *from, uint step) {
+                    size_t i = get_global_id(0);
+                    to[i] = from[i] + 1;
+                    to[i] = to[i] * step + from[i];
+                }",
+            );
+            let mut want = [vec![1_u32; 1024], Vec::from_iter(0..1024)];
+            let buffers = want.each_ref().map(|values| s.buffer(values));
+            for round in 0..400 {
+                let (step, size) = (3 + round / 200 % 2 * (round % 7), 1024 - round / 300 * 25);
+                let from = usize::from(round < 100 || round % 5 != 0);
+                arg(k, 0, buffers[0]);
+                arg(k, 1, buffers[from]);
+                arg(k, 2, step);
+                launch(s.queue, k, &[size as usize], &[]);
+                for i in 0..size as usize {
+                    want[0][i] = want[from][i].wrapping_add(1);
+                    want[0][i] = want[0][i].wrapping_mul(step).wrapping_add(want[from][i]);
+                }
+                assert!(s.read::<u32>(buffers[0]) == want[0], "round {round}");
+            }
+        });
+        let Some(log) = log else { return };
+        let variants = log.matches("tuned code").count();
+        assert!((usize::from(tier == "tuned")..=40).contains(&variants), "{log}");
+    }
+}
+
+#[test]
+fn a_second_process_finds_its_code_in_the_cache() {
+    let cache = std::env::temp_dir().join(format!("weft-gpu-cache-{}", std::process::id()));
+    let variables = [("WEFT_CACHE_DIR", cache.to_str().unwrap()), ("WEFT_LOG", "1")];
+    for want in ["general code compiled", "general code from the cache"] {
+        let log = with_gpu(&variables, || {
+            let s = gpu();
+            let (k, value) = (s.kernel("kernel void k(global int *v) { *v *= 6; }"), s.buffer(&[7]));
+            arg(k, 0, value);
+            launch(s.queue, k, &[1], &[]);
+            assert_eq!(s.read::<i32>(value), [42]);
+        });
+        let Some(log) = log else { return };
+        assert!(log.contains(want), "{log}");
+    }
+    std::fs::remove_dir_all(cache).unwrap();
+}
+
+#[test]
+fn many_launches_in_flight_print_in_order() {
+    let printed = with_gpu(&[], || {
+        // SAFETY: both descriptors are open.
+        let harness = unsafe { [libc::dup(1), libc::dup2(2, 1)][0] };
+        let s = gpu();
+        let k = s.kernel(r#"kernel void k(int n) { if (n % 3) printf("%s%d ", "n", n); }"#);
+        for n in 0..30 {
+            arg(k, 0, n);
+            launch(s.queue, k, &[1], &[]);
+        }
+        ok!(clFinish(s.queue));
+        // SAFETY: as above.
+        unsafe { libc::dup2(harness, 1) };
+    });
+    let want = String::from_iter((0..30).filter(|n| n % 3 != 0).map(|n| format!("n{n} ")));
+    assert!(printed.as_ref().is_none_or(|text| text.contains(&want)), "{printed:?}");
+}
+
+/// The front end's own kernels, which state facts with `CHECK`.
+#[test]
+fn the_language_means_the_same() {
+    macro_rules! file {
+        ($name:literal) => {
+            include_str!(concat!("../../../../clc/tests/front/run/", $name, ".cl"))
+        };
+    }
+    const FILES: &[(&str, &CStr)] = &[
+        (file!("aggregates"), c""),
+        (file!("control"), c""),
+        (file!("functions"), c""),
+        (file!("initializers"), c""),
+        (file!("layout"), c""),
+        (file!("scalars"), c""),
+        (file!("vectors"), c""),
+        (file!("version_2"), c"-cl-std=CL2.0"),
+    ];
+    with_gpu(&[], || {
+        let s = gpu();
+        for (text, options) in FILES {
+            let program = s.source(&format!("{}{text}", file!("prelude")));
+            assert_eq!(build(program, options), CL_SUCCESS, "{}", s.log(program));
+            for rest in text.split("\nTEST(").skip(1) {
+                let name = CString::new(rest.split(')').next().unwrap()).unwrap();
+                let k = make!(clCreateKernel(program, name.as_ptr())).unwrap();
+                let report = s.buffer(&[0; 1024]);
+                arg(k, 0, report);
+                arg(k, 1, 0);
+                launch(s.queue, k, &[1], &[]);
+                let report = s.read::<i32>(report);
+                let failed = &report[2..][..report[1] as usize];
+                assert!(report[0] > 0 && failed.is_empty(), "{name:?} failed on lines {failed:?}");
+            }
+        }
+    });
+}

@@ -1,0 +1,48 @@
+//! The GPU device. Without a GPU these tests run on the stand-in for NVIDIA's driver, and say so.
+
+mod code;
+mod guest;
+mod transfers;
+
+use std::io::Write;
+use std::process::Command;
+use std::sync::Once;
+
+use crate::kit::*;
+use crate::process::passes;
+
+/// What a child process needs in order to find a GPU, real or not.
+fn environment() -> Vec<(&'static str, String)> {
+    static NOTE: Once = Once::new();
+    let cache = ("WEFT_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/gpu-cache").into());
+    if std::path::Path::new("/dev/nvidiactl").exists() {
+        return vec![cache];
+    }
+    let note = b"note: no NVIDIA GPU, so tests on a real one are skipped and a stand-in is used\n";
+    NOTE.call_once(|| _ = std::io::stderr().write_all(note));
+    vec![cache, ("LD_LIBRARY_PATH", weftcl_stand_in::directory().unwrap().display().to_string())]
+}
+
+/// Runs the calling test in a process that has a GPU, and gives its standard error.
+fn with_gpu(variables: &[(&str, &str)], body: fn()) -> Option<String> {
+    let environment = environment();
+    let ours = environment.iter().map(|(name, value)| (*name, &value[..]));
+    passes(&Vec::from_iter(ours.chain(variables.iter().copied())), body)
+}
+
+fn gpu() -> Setup {
+    Setup::on(CL_DEVICE_TYPE_GPU)
+}
+
+/// The tests that are about the host or the CPU device.
+const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::"];
+
+#[test]
+fn the_other_tests_pass_on_a_gpu() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(NOT_FOR_GPUS.iter().flat_map(|name| ["--skip", name]));
+    command.envs(environment()).env(weftcl_settings::internal::DEVICE, "gpu");
+    let output = command.output().unwrap();
+    let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success(), "{out}{errors}");
+}
