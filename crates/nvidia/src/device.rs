@@ -100,7 +100,11 @@ impl Gpu {
             max_group_size: weftcl_ptx::MAX_GROUP_SIZE as usize,
             max_group_sides: weftcl_ptx::MAX_LOCAL_SIZE.map(|side| side as usize),
             parameter_bytes: PARAMETER_BYTES,
-            sub_group_sizes: &[weftcl_ptx::WARP as usize],
+            sub_group_sizes: if Features::gpu().sub_groups {
+                &[weftcl_ptx::WARP as usize]
+            } else {
+                &[]
+            },
             svm: SvmLevel::Coarse,
         };
         let pages_roam = ask(Attribute::ConcurrentManagedAccess)? != 0;

@@ -1,7 +1,6 @@
 //! The commands that run kernels: OpenCL C ones, and the application's own functions.
 
 use weftcl_runtime::Range;
-use weftcl_runtime::device::DeviceKind;
 
 use super::prelude::*;
 
@@ -73,8 +72,6 @@ entries!(
         events: Events,
     ) -> Result<()> {
         let queue = queue.get()?;
-        let on_host = queue.device.info().kind == DeviceKind::Cpu;
-        ensure!(on_host, InvalidOperation, "only the CPU device runs native kernels");
         let Some(function) = function else { bail!(InvalidValue, "user_func is NULL") };
         ensure!(args.is_null() == (size == 0), InvalidValue, "args and cb_args go together");
         let handles = mem_list.optional(Code::InvalidValue)?;

@@ -44,7 +44,8 @@ fn a_second_process_finds_its_code_in_the_cache() {
     for want in ["general code compiled", "general code from the cache"] {
         let log = with_gpu(&variables, || {
             let s = gpu();
-            let (k, value) = (s.kernel("kernel void k(global int *v) { *v *= 6; }"), s.buffer(&[7]));
+            let (k, value) =
+                (s.kernel("kernel void k(global int *v) { *v *= 6; }"), s.buffer(&[7]));
             arg(k, 0, value);
             launch(s.queue, k, &[1], &[]);
             assert_eq!(s.read::<i32>(value), [42]);

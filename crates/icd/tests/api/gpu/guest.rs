@@ -5,10 +5,14 @@ use crate::kit::*;
 
 /// Adds one on a device, and gives the status of the wait and the sum.
 fn count(s: &Setup) -> (cl_int, i32) {
-    let (k, value) = (s.kernel("kernel void k(global int *v) { *v += 1; }"), s.buffer(&[1]));
-    arg(k, 0, value);
-    let (mut sum, none) = (0, null_mut());
+    let k = s.kernel("kernel void k(global int *v) { *v += 1; }");
+    let (mut sum, none) = (1, null_mut());
     let to = (&raw mut sum).cast();
+    let value = match make!(clCreateBuffer(s.context, CL_MEM_COPY_HOST_PTR, 4, to)) {
+        Ok(value) => value,
+        Err(code) => return (code, sum),
+    };
+    arg(k, 0, value);
     let codes = [
         cl!(clEnqueueNDRangeKernel(s.queue, k, 1, null(), &1, null(), 0, null(), none)),
         cl!(clFinish(s.queue)),
@@ -38,13 +42,16 @@ fn a_forked_child_is_refused_the_gpu_and_keeps_the_cpu() {
     with_gpu(&[], || {
         let s = gpu();
         assert_eq!(count(&s), (CL_SUCCESS, 2));
+        let in_child = || {
+            let refused = count(&s).0 != CL_SUCCESS;
+            ok!(clReleaseCommandQueue(s.queue));
+            count(&Setup::on(CL_DEVICE_TYPE_CPU)).1 + i32::from(refused)
+        };
         // SAFETY: the child leaves by `_exit`, and the parent waits for it.
         unsafe {
             let (child, mut status) = (libc::fork(), -1);
             if child == 0 {
-                let refused = count(&s).0 != CL_SUCCESS;
-                let _ = cl!(clReleaseCommandQueue(s.queue));
-                libc::_exit(count(&Setup::on(CL_DEVICE_TYPE_CPU)).1 + i32::from(refused));
+                libc::_exit(in_child());
             }
             libc::waitpid(child, &mut status, 0);
             assert_eq!(status, 3 << 8);

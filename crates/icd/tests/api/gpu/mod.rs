@@ -35,7 +35,7 @@ fn gpu() -> Setup {
 }
 
 /// The tests that are about the host or the CPU device.
-const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::"];
+const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::", "platform::"];
 
 #[test]
 fn the_other_tests_pass_on_a_gpu() {

@@ -54,7 +54,8 @@ fn boxes_with_odd_pitches_go_up_and_come_down() {
             let (row, host_row) = (region[0] + 6, region[0] + 1);
             let (slice, host_slice) = (row * (region[1] + 1), host_row * region[1]);
             let (mut want, sent) = (noise(slice * region[2], 1), noise(host_slice * region[2], 2));
-            let (buffer, mut got, mut back) = (s.buffer(&want), vec![0; sent.len()], vec![0; sent.len()]);
+            let (buffer, mut got, mut back) =
+                (s.buffer(&want), vec![0; sent.len()], vec![0; sent.len()]);
             assert_eq!(touch(&s, buffer), CL_SUCCESS);
             for (y, z) in (0..region[1]).flat_map(|y| (0..region[2]).map(move |z| (y, z))) {
                 let bytes = &sent[y * host_row + z * host_slice..][..region[0]];
@@ -64,8 +65,20 @@ fn boxes_with_odd_pitches_go_up_and_come_down() {
             macro_rules! transfer {
                 ($name:ident, $host:expr) => {
                     ok!($name(
-                        s.queue, buffer, 1, [5, 1, 0].as_ptr(), [0; 3].as_ptr(), region.as_ptr(),
-                        row, slice, host_row, host_slice, $host.cast(), 0, null(), null_mut()
+                        s.queue,
+                        buffer,
+                        1,
+                        [5, 1, 0].as_ptr(),
+                        [0; 3].as_ptr(),
+                        region.as_ptr(),
+                        row,
+                        slice,
+                        host_row,
+                        host_slice,
+                        $host.cast(),
+                        0,
+                        null(),
+                        null_mut()
                     ))
                 };
             }
