@@ -96,6 +96,15 @@ impl Device {
         }
     }
 
+    /// The sub-group sizes that a kernel may require.
+    pub fn sub_group_sizes(&self) -> Vec<usize> {
+        let (mut sizes, name) = ([0; 16], CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+        let (room, to) = (size_of_val(&sizes), sizes.as_mut_ptr().cast());
+        // SAFETY: the handle is live, and there is as much room as is said.
+        _ = unsafe { call!(self.api, clGetDeviceInfo(self.device, name, room, to, null_mut())) };
+        sizes.into_iter().filter(|&size| size != 0).collect()
+    }
+
     /// Waits for all commands.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: the queue is live.

@@ -38,6 +38,8 @@ spelled! {
         GlobalId "get_global_id" LocalId "get_local_id" GroupId "get_group_id"
         GlobalSize "get_global_size" LocalSize "get_local_size" NumGroups "get_num_groups"
         GlobalOffset "get_global_offset" EnqueuedLocalSize "get_enqueued_local_size"
+        SubGroupLocalId "get_sub_group_local_id" SubGroupId "get_sub_group_id"
+        SubGroupSize "get_sub_group_size"
     }
 
     /// Whose values a collective function combines.
@@ -193,6 +195,21 @@ impl Expr {
     }
 }
 
+/// What the active lanes of a sub-group do together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Joint {
+    Barrier,
+    /// Operands: an `int`. Gives the first word.
+    Ballot,
+    /// The value of the first active lane.
+    First,
+    /// Operands: a value, and the `uint` lane to take it from.
+    Shuffle,
+    Combine(Op, Reach),
+    /// A reduction in clusters of this size.
+    Clustered(Op, u64),
+}
+
 pub type Block = Vec<Stmt>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -233,6 +250,13 @@ pub enum Stmt {
         value: Expr,
         result: Expr,
     },
+    /// If it `is_uniform`, it is the function that the whole sub-group must call.
+    SubGroup {
+        joint: Joint,
+        is_uniform: bool,
+        args: Vec<Expr>,
+        result: Option<Expr>,
+    },
     Call {
         function: usize,
         args: Vec<Expr>,
@@ -266,7 +290,9 @@ impl Stmt {
                 (Some(place), vec![value])
             }
             Self::Atomic { pointer, value, result, .. } => (result.as_mut(), vec![pointer, value]),
-            Self::Call { args, result, .. } => (result.as_mut(), args.iter_mut().collect()),
+            Self::Call { args, result, .. } | Self::SubGroup { args, result, .. } => {
+                (result.as_mut(), args.iter_mut().collect())
+            }
             Self::Ticket(expr)
             | Self::If(expr, ..)
             | Self::Loop { test: expr, .. }
@@ -318,6 +344,8 @@ pub struct Program {
     /// Whether it is OpenCL C 3.0, with collective functions and non-uniform work-groups. Its
     /// functions then take generic pointers.
     pub is_modern: bool,
+    /// The sub-group size that the kernel requires, if it uses sub-groups.
+    pub sub_group_width: Option<u64>,
 }
 
 impl Program {

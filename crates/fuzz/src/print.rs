@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use crate::ast::{Arg, AtomicOp, Block, Case, Expr, Function, Kind, Op, Program, Stmt, Variable};
+use crate::ast::{
+    Arg, AtomicOp, Block, Case, Expr, Function, Joint, Kind, Op, Program, Query, Stmt, Variable,
+};
 use crate::eval::TICKET_FACTOR;
 use crate::types::{Scalar, Space, Ty};
 
@@ -69,6 +71,10 @@ impl Display for Program {
             for part in ["base", "extended"] {
                 writeln!(f, "#pragma OPENCL EXTENSION cl_khr_int64_{part}_atomics : enable")?;
             }
+        }
+        if let Some(width) = self.sub_group_width {
+            parts[0]
+                .insert_str(0, &format!("__attribute__((intel_reqd_sub_group_size({width}))) "));
         }
         parts.iter().rev().try_for_each(|part| f.write_str(part))
     }
@@ -254,6 +260,10 @@ impl Printer<'_> {
                 let (reach, op) = (reach.spelling(), op.spelling());
                 (Some(result), format!("work_group_{reach}_{op}({})", expr(value)))
             }
+            Stmt::SubGroup { joint, is_uniform, args, result } => {
+                let args = join(args.iter().map(&mut expr), ", ");
+                (result.as_ref(), sub_group_call(*joint, *is_uniform, &args))
+            }
             Stmt::Ticket(pointer) => {
                 let pointer = expr(pointer);
                 let hash = format!("rotate(atomic_inc({pointer}) * {TICKET_FACTOR}u, 13u)");
@@ -315,6 +325,12 @@ impl Printer<'_> {
                 );
             }
             Kind::AddressOf => return format!("&{}", operand(0, false)),
+            Kind::Query(
+                query @ (Query::SubGroupLocalId | Query::SubGroupId | Query::SubGroupSize),
+                _,
+            ) => {
+                return format!("(ulong){}()", query.spelling());
+            }
             Kind::Query(query, dimension) => return format!("{}({dimension})", query.spelling()),
             Kind::Op(op) if is_infix(*op, args) => {
                 return format!("{} {} {}", operand(0, false), op.spelling(), operand(1, false));
@@ -348,6 +364,21 @@ impl Printer<'_> {
     fn mention(&mut self, variable: &Variable) -> String {
         self.names.insert(variable.name.clone());
         variable.name.clone()
+    }
+}
+
+fn sub_group_call(joint: Joint, is_uniform: bool, args: &str) -> String {
+    let name = |op: Op| format!("{op:?}").to_lowercase().replace("fm", "m");
+    let family = if is_uniform { "sub_group" } else { "sub_group_non_uniform" };
+    match joint {
+        Joint::Barrier => "sub_group_barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)".into(),
+        Joint::Ballot => format!("sub_group_ballot({args}).x"),
+        Joint::First => format!("sub_group_broadcast_first({args})"),
+        Joint::Shuffle => format!("sub_group_shuffle({args})"),
+        Joint::Combine(op, reach) => format!("{family}_{}_{}({args})", reach.spelling(), name(op)),
+        Joint::Clustered(op, size) => {
+            format!("sub_group_clustered_reduce_{}({args}, {size})", name(op))
+        }
     }
 }
 

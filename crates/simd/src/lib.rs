@@ -44,10 +44,11 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     let func = &mut module.functions[kernel];
     analysis::canonicalize(func);
     let yields = polling::insert_yields(func);
-    let meetings = match sub_group.is_some() && !yields.is_empty() {
-        true => sub_groups::insert_meetings(&mut module, kernel)?,
-        false => Vec::new(),
-    };
+    let meetings =
+        match sub_group.is_some() && (!yields.is_empty() || sub_groups::loses_turns(func)) {
+            true => sub_groups::insert_meetings(&mut module, kernel)?,
+            false => Vec::new(),
+        };
     let plans = plan::choose(&module, &module.functions[kernel], sub_group, request);
     let plan = plans[request.choice.min(plans.len() - 1)];
 
@@ -118,9 +119,10 @@ fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Modul
     if !weftcl_opt::inline_where(&mut module, kernel, |callee, _| waits[callee]) {
         return Err(Error::Unsupported("barriers in recursive or very many calls"));
     }
-    // If the kernel turns out to poll, its sub-group operations start regions too.
+    // Where work-items wait, sub-group operations may have to start regions too.
     let meets = callees::reaching(&module, |func| callees::has(func, sub_groups::is_operation));
-    if meets[kernel] && callees::has(&module.functions[kernel], polling::observes) {
+    let may_wait = |op| op == Op::Barrier || polling::observes(op);
+    if meets[kernel] && callees::has(&module.functions[kernel], may_wait) {
         weftcl_opt::inline_where(&mut module, kernel, |callee, _| meets[callee]);
     }
     let (mut module, kernel) = weftcl_opt::extract(&module, kernel);

@@ -19,6 +19,18 @@ pub fn matvec_columns(job: &mut Job) {
     matvec(job, "matvec_columns", |column, k, n| k * n + column);
 }
 
+pub fn sub_group_rows(job: &mut Job) {
+    job.options = "-cl-std=CL3.0";
+    let (rows, columns) = (job.size(1 << 15, 64), 96);
+    let [matrix, vector] = [rows * columns, columns].map(|count| job.floats(count));
+    let args =
+        [job.input(&matrix), job.input(&vector), job.output::<f32>(rows), int(columns), int(64)];
+    job.launch("sub_group_rows", &[rows / 64 * 128], &[128], &args);
+    job.expect(args[2], 1e-3, move |row| {
+        sum(columns, |at| matrix[row * columns + at] * vector[at])
+    });
+}
+
 pub fn gram_matrix(job: &mut Job) {
     let n = job.size(400, 20);
     let a = job.floats(n * n);

@@ -31,6 +31,15 @@ pub fn group_scan(job: &mut Job) {
     });
 }
 
+pub fn sub_group_sums(job: &mut Job) {
+    job.options = "-cl-std=CL3.0";
+    let groups = job.size(1 << 14, 2);
+    let values = job.random(256 * groups, |bits| bits >> 8);
+    let args = [job.input(&values), job.output::<u32>(groups)];
+    job.launch("sub_group_sums", &[values.len()], &[256], &args);
+    job.expect(args[1], 0.0, move |group| values[256 * group..][..256].iter().sum::<u32>());
+}
+
 pub fn group_sort(job: &mut Job) {
     let count = job.size(1 << 19, 512);
     let mut keys = job.random(count, |bits| bits);

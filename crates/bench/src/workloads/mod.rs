@@ -37,11 +37,11 @@ macro_rules! workloads {
 }
 
 workloads! {
-    algebra: matvec_rows matvec_columns gram_matrix lu shortest_paths;
+    algebra: matvec_rows matvec_columns sub_group_rows gram_matrix lu shortest_paths;
     learning: conv_layer max_pool softmax layer_norm gelu quantised_layer;
     picture: convolution dct sobel median video_to_rgb;
     simulation: hotspot pathfinder lennard_jones fourier_sum binomial_option;
-    integer: radix_pass group_scan group_sort binary_search text_search md5 table_cipher;
+    integer: radix_pass group_scan sub_group_sums group_sort binary_search text_search md5 table_cipher;
 }
 
 /// The sum of `term` over the numbers below `count`.

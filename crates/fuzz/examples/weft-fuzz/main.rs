@@ -117,7 +117,11 @@ impl Target {
             }
             Self::Driver(device) => {
                 let foreign = device.describe().is_ok_and(|names| names[0] != "Weft");
-                if foreign && case.program.returns_arrive {
+                // The order of floats is Weft's own, and so is where lanes come together again.
+                let unfit = case.program.sub_group_width.is_some_and(|width| {
+                    foreign || !device.sub_group_sizes().contains(&(width as usize))
+                });
+                if foreign && case.program.returns_arrive || unfit {
                     return Ok(None);
                 }
                 let ran = driver::check(device, case, expected);

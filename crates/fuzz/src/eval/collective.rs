@@ -31,7 +31,7 @@ impl Machine<'_> {
         })
     }
 
-    fn scope_of<'s>(&'s mut self, items: &'s [Item], index: usize) -> Scope<'s> {
+    pub(super) fn scope_of<'s>(&'s mut self, items: &'s [Item], index: usize) -> Scope<'s> {
         self.memory.item = index as u32;
         let frame = items[index].frames.last().expect("the work-item is waiting");
         self.scope(items[index].local_id, &frame.variables)

@@ -15,6 +15,7 @@ pub struct Scope<'a> {
     pub launch: &'a Launch,
     pub group: [u64; 3],
     pub local_id: [u64; 3],
+    pub sub_group_width: u64,
     /// The addresses of the running function's variables and of the program's tables.
     pub variables: &'a [u64],
     pub tables: &'a [u64],
@@ -127,7 +128,13 @@ impl Scope<'_> {
 
     fn query(&self, query: Query, axis: usize) -> u64 {
         let (launch, group, local_id) = (self.launch, self.group[axis], self.local_id[axis]);
+        let (size, [x, y, z], width) =
+            (launch.size_of(self.group), self.local_id, self.sub_group_width);
+        let linear = x + size[0] * (y + size[1] * z);
         match query {
+            Query::SubGroupLocalId => linear % width,
+            Query::SubGroupId => linear / width,
+            Query::SubGroupSize => width.min(size.iter().product::<u64>() - linear / width * width),
             Query::GlobalId => launch.offset[axis] + group * launch.local[axis] + local_id,
             Query::LocalId => local_id,
             Query::GroupId => group,

@@ -1,8 +1,8 @@
 //! The evaluator's memory, which notices stray addresses, uninitialised reads and data races.
 //!
 //! Buffers are sparse and have no size in advance: each ends up just as large as the launch needs.
-//! Work-groups run one after another, and between two barriers so do their work-items. Hence it is
-//! enough to remember the first access of each kind to a byte, ever and since the last barrier.
+//! Work-groups run one after another, so it is enough to remember the first access of each kind to a
+//! byte, and who has made one since the last barrier.
 
 use std::collections::BTreeSet;
 
@@ -36,6 +36,7 @@ pub enum Access {
 struct Mark {
     first_epoch: u32,
     epoch: u32,
+    /// `u32::MAX` stands for several.
     item: u32,
 }
 
@@ -214,6 +215,8 @@ impl Memory {
             let mark = cell.marks[own].get_or_insert(Mark { first_epoch: epoch, epoch, item });
             if mark.epoch != epoch {
                 (mark.epoch, mark.item) = (epoch, item);
+            } else if mark.item != item {
+                mark.item = u32::MAX;
             }
             visit(&mut cell.byte);
         }

@@ -9,6 +9,7 @@ mod collective;
 mod expr;
 mod flatten;
 mod memory;
+mod sub_group;
 
 use std::collections::BTreeMap;
 
@@ -150,9 +151,8 @@ impl<'a> Machine<'a> {
         }
         loop {
             let mut waiting: Option<(&Stmt, Vec<(usize, u32)>)> = None;
-            for (index, item) in items.iter_mut().enumerate() {
-                self.memory.item = index as u32;
-                let Some(barrier) = self.resume(item)? else { continue };
+            for (stop, item) in self.advance(&mut items)?.into_iter().zip(&items) {
+                let Some(barrier) = stop else { continue };
                 if waiting.get_or_insert_with(|| (barrier, item.position())).1 != item.position() {
                     return Err(Undefined::at(barrier, "work-items wait at different barriers"));
                 }
@@ -198,11 +198,12 @@ impl<'a> Machine<'a> {
     }
 
     fn scope<'s>(&'s mut self, local_id: [u64; 3], variables: &'s [u64]) -> Scope<'s> {
-        let Self { memory, launch, group, tables, .. } = self;
-        Scope { memory, launch, group: *group, local_id, variables, tables }
+        let Self { memory, launch, group, tables, program, .. } = self;
+        let sub_group_width = program.sub_group_width.unwrap_or(1);
+        Scope { memory, launch, group: *group, local_id, sub_group_width, variables, tables }
     }
 
-    /// Runs a work-item to its end or to a barrier or a collective function, which it returns.
+    /// Runs a work-item to its end or to a statement at which it waits for others, which it returns.
     fn resume(&mut self, item: &mut Item) -> Result<Option<&'a Stmt>, Undefined> {
         while let Some(frame) = item.frames.last_mut() {
             let Some(&step) = self.code[frame.function].get(frame.next) else {
@@ -210,8 +211,14 @@ impl<'a> Machine<'a> {
                 continue;
             };
             frame.next += 1;
+            let ends_turn = matches!(step.action, Action::Jump(to) if to < frame.next);
             match step.stmt {
-                Stmt::Barrier | Stmt::Collective { .. } => return Ok(Some(step.stmt)),
+                Stmt::Barrier | Stmt::Collective { .. } | Stmt::SubGroup { .. } => {
+                    return Ok(Some(step.stmt));
+                }
+                _ if ends_turn && self.program.sub_group_width.is_some() => {
+                    return Ok(Some(step.stmt));
+                }
                 Stmt::Return(value) => {
                     let mut scope = self.scope(item.local_id, &frame.variables);
                     let value = value.as_ref().map(|value| scope.value(value)).transpose();

@@ -168,7 +168,7 @@ impl Generator {
         let test = self.condition(1, spread);
         let mut body = Block::new();
         if self.rng.percent(40) {
-            body = self.nested(spread, Self::assignment)?;
+            body = self.nested(spread, |this| this.sub_group().or_else(|| this.assignment()))?;
         }
         body.extend(jump);
         Some(vec![Stmt::when(test, body)])

@@ -304,6 +304,7 @@ impl Generator {
 
     /// Declares the function's data, writes its statements, and ends it with what shows the data.
     fn finish(&mut self, mut body: Block) {
+        self.name_lanes(&mut body);
         for _ in 0..=self.extras(&[0, 1, 2]) {
             let ty = self.number_type();
             let value = self.value(&ty, u32::from(!self.plain), Spread::Varying);
@@ -436,7 +437,8 @@ impl Generator {
     pub(super) fn call(&mut self) -> Option<Block> {
         let function = self.rng.try_pick(&Vec::from_iter(0..self.helpers.len()))?;
         let Helper { syncs, extra } = self.helpers[function].clone();
-        if syncs && !self.can_sync() || self.scope.loop_depth > 1 {
+        let is_tangled = self.program.sub_group_width.is_some() && !self.may_meet();
+        if syncs && !self.can_sync() || self.scope.loop_depth > 1 || is_tangled {
             return None;
         }
         self.budget -= 2;

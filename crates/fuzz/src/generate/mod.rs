@@ -9,6 +9,7 @@ mod index;
 mod kernel;
 mod launch;
 mod memory;
+mod sub_group;
 mod sync;
 mod value;
 
@@ -77,6 +78,7 @@ const STATEMENTS: &[(u64, u64, Maker)] = &[
     (3, 50, Generator::lone_barrier),
     (8, 80, Generator::collective),
     (3, 40, Generator::shared_iterations),
+    (30, 100, Generator::sub_group),
 ];
 
 /// Whether all the work-items of a group agree on a value.
@@ -213,6 +215,7 @@ impl Generator {
             program: Program {
                 returns_arrive: rng.percent(10),
                 is_modern: rng.percent(35),
+                sub_group_width: rng.percent(25).then(|| rng.pick(&[8, 16, 16, 32, 32])),
                 ..Program::default()
             },
             geometries: Geometry::pair(&mut rng, plain),
@@ -287,6 +290,13 @@ impl Generator {
         self.budget -= 1;
         let simple_only = self.budget < 0 || self.scope.depth >= 4;
         loop {
+            // What lanes do together matters most where the nesting is deepest.
+            if simple_only
+                && self.rng.percent(35)
+                && let Some(block) = self.sub_group()
+            {
+                return block;
+            }
             let makers = &self.statements[..if simple_only { 2 } else { self.statements.len() }];
             if let Some(block) = self.rng.weighted(makers)(self) {
                 return block;

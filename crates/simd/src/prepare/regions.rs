@@ -83,7 +83,8 @@ pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: P
     let mut func = kernel.clone();
     func.kernel = None;
     let (mut starts, mut pauses) = (vec![Function::ENTRY], vec![Pause::Barrier]);
-    let mut in_step = yields.is_empty();
+    let gives_way = !yields.is_empty() || !meetings.is_empty();
+    let mut in_step = !gives_way;
     for &whole in &group.order.blocks {
         let mut block = whole;
         while let Some(at) =
@@ -106,7 +107,7 @@ pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: P
     }
 
     // Work-items that gave way are at different turns of their loops, and share nothing.
-    let shares = |value| yields.is_empty() && group.shapes.get(value) == Some(&Shape::UNIFORM);
+    let shares = |value| !gives_way && group.shapes.get(value) == Some(&Shape::UNIFORM);
     let cfg = Cfg::new(&func);
     recompute(&mut func, &cfg, &starts[1..], &shares);
     let live = liveness::live_in(&func, &cfg);

@@ -4,8 +4,10 @@
 //! Each vector of a tile is a row of its own ([`fold`]), so what a sub-group has in common, such as
 //! its id or the result of a reduction, is a scalar.
 
+use std::collections::BTreeSet;
+
 use weftcl_ir::cfg::Flow;
-use weftcl_ir::{Builder, FuncId, Module, Op, Query, SubGroupOp, Type, Value};
+use weftcl_ir::{Block, Builder, FuncId, Function, Module, Op, Query, SubGroupOp, Type, Value};
 
 use super::{callees, rewrite_insts};
 use crate::Error;
@@ -27,23 +29,60 @@ pub fn fold(tile: Tile) -> Tile {
     Tile { width: tile.width, vectors: 1, rows: tile.rows * tile.vectors }
 }
 
-/// For a kernel that polls. A lane that gives way leaves its region, so no mask tells when the rest
-/// of its sub-group may go on. Instead a region starts at each operation, and at the end of each turn
-/// of a loop that holds one, and runs when it is the earliest that a lane waits for.
+/// Whether cutting at the barriers would lose track of the turns of a loop that holds an operation.
+///
+/// The region after a barrier that some turns skip holds the rest of one turn, and then the loop. That
+/// is still one loop with the same turns only if it is entered at one block, which every turn passes.
+/// Needs canonical loops.
+pub fn loses_turns(func: &Function) -> bool {
+    let Flow { cfg, dominators, loops } = Flow::new(func);
+    let waits = |block: Block| holds(func, &[block], |op| op == Op::Barrier);
+    let mut meeting =
+        loops.loops.iter().filter(|(_, each)| holds(func, &each.blocks, is_operation));
+    meeting.any(|(id, each)| {
+        let flood = |mut work: Vec<Block>, onward: &dyn Fn(Block) -> Vec<Block>| {
+            let mut reached = BTreeSet::new();
+            while let Some(block) = work.pop() {
+                if loops.contains(id, block) && !waits(block) && reached.insert(block) {
+                    work.extend(onward(block));
+                }
+            }
+            reached
+        };
+        let (header, latch) = (each.header, each.latches[0]);
+        let after = flood(vec![header], &|block| func.successors(block).collect());
+        let preds = |block| if block == header { Vec::new() } else { cfg.preds[block].to_vec() };
+        let cycle = &after & &flood(vec![latch], &preds);
+        each.blocks.iter().filter(|&&block| waits(block)).any(|&block| {
+            let onward =
+                |block| func.successors(block).filter(|_| !cycle.contains(&block)).collect();
+            let entries = &flood(func.successors(block).collect(), &onward) & &cycle;
+            entries.len() > 1 || entries.iter().any(|&entry| !dominators.dominates(entry, latch))
+        })
+    })
+}
+
+fn holds(func: &Function, blocks: &[Block], test: fn(Op) -> bool) -> bool {
+    blocks.iter().flat_map(|&block| &func.blocks[block].insts).any(|&inst| test(func.op(inst)))
+}
+
+/// For a kernel whose masks do not tell which lanes are active: one that polls, so that lanes leave
+/// their region to give way, or one that [`loses_turns`]. A region then starts at each operation, and
+/// at the end of each turn of a loop that holds one, and runs when it is the earliest that a lane of
+/// the sub-group waits for.
 ///
 /// Needs canonical loops. Inserts a `Barrier` at those places, and lists them.
 pub fn insert_meetings(module: &mut Module, kernel: FuncId) -> Result<Vec<Value>, Error> {
     let mut others =
         module.functions.iter().filter(|(id, func)| *id != kernel && func.is_defined());
     if others.any(|(_, func)| callees::has(func, is_operation)) {
-        return Err(Error::Unsupported("polling beside sub-group operations in recursive calls"));
+        return Err(Error::Unsupported("waiting beside sub-group operations in recursive calls"));
     }
     drop(others);
     let func = &mut module.functions[kernel];
     let mut meetings = Vec::new();
     for each in Flow::new(func).loops.loops.values() {
-        let mut insts = each.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
-        if insts.any(|&inst| is_operation(func.op(inst))) {
+        if holds(func, &each.blocks, is_operation) {
             meetings.push(Builder::at(func, each.latches[0]).inst(Op::Barrier, Type::Void, &[]));
         }
     }

@@ -5,6 +5,7 @@ mod bits;
 mod collectives;
 mod memory;
 mod non_uniform;
+mod sub_groups;
 
 use crate::kit::*;
 use crate::process::on_both_tiers;
