@@ -91,7 +91,8 @@ impl Gpu {
             name: name.into(),
             compute_units: multiprocessors,
             clock_mhz: ask(Attribute::ClockKilohertz)? / 1000,
-            vector_bytes: 4,
+            // It is reported as the multiple that a work-group should be of.
+            vector_bytes: weftcl_ptx::WARP,
             global_memory: bytes as u64,
             max_allocation: (bytes as u64 / 4).next_multiple_of(1 << 20),
             cache_size: ask(Attribute::CacheBytes)?.into(),

@@ -74,6 +74,11 @@ impl State {
 }
 
 impl Variant {
+    /// One that is being compiled, or that could not be.
+    fn without_code(guard: Facts) -> Self {
+        Self { guard, codes: Vec::new(), best: 0, contest: None }
+    }
+
     fn code(&self) -> Option<&Arc<Compiled>> {
         self.codes.get(self.best)?.as_ref()
     }
@@ -88,9 +93,8 @@ impl Tiers {
         let state = &mut *self.state.lock();
         if weftcl_settings::get().tier != Tier::Simple {
             let facts = self.source.facts(launch);
-            let items = launch.range.global_size.into_iter().fold(1, u64::saturating_mul);
             self.collect_times(state)?;
-            self.consider(state, &facts, items)?;
+            self.consider(state, &facts, launch)?;
             if let Some(plan) = self.tuned_plan(state, &facts) {
                 return Ok(plan);
             }
@@ -110,10 +114,12 @@ impl Tiers {
 
     /// Does the compiling that a launch would wait for.
     pub fn prepare(self: &Arc<Self>, launch: &Launch) -> Result<()> {
-        if weftcl_settings::get().tier == Tier::Tuned {
-            self.consider(&mut self.state.lock(), &self.source.facts(launch), 0)?;
+        let state = &mut *self.state.lock();
+        let facts = self.source.facts(launch);
+        if weftcl_settings::get().tier != Tier::Simple && state.serving(&facts).is_none() {
+            self.consider(state, &facts, launch)?;
         }
-        self.best(launch).map(drop)
+        if state.serving(&facts).is_some() { Ok(()) } else { self.general(state).map(drop) }
     }
 
     /// Whether no better code is to come for a launch.
@@ -137,7 +143,8 @@ impl Tiers {
     }
 
     /// Counts a launch, and starts a variant if that is due.
-    fn consider(self: &Arc<Self>, state: &mut State, facts: &Facts, items: u64) -> Result<()> {
+    fn consider(self: &Arc<Self>, state: &mut State, facts: &Facts, launch: &Launch) -> Result<()> {
+        let items = launch.range.global_size.into_iter().fold(1, u64::saturating_mul);
         let eager = weftcl_settings::get().tier == Tier::Tuned;
         let guard = if state.variants.iter().any(|variant| variant.guard == *facts) {
             None
@@ -147,17 +154,21 @@ impl Tiers {
             state.policy.unserved(facts, items, eager)
         };
         let Some(guard) = guard else { return Ok(()) };
-        if eager {
-            state.variants.push(self.apart(move |this| this.first_code(guard, Need::Now))?);
+        // The launch has to wait for some code, so it may as well be the better.
+        if eager || (state.general.is_none() && state.variants.is_empty()) {
+            let wanted = guard.clone();
+            state.variants.push(match self.apart(move |this| this.first_code(wanted, Need::Now)) {
+                Ok(variant) => variant,
+                Err(error) if eager => return Err(error),
+                Err(error) => {
+                    log!("{error}");
+                    Variant::without_code(guard)
+                }
+            });
             return Ok(());
         }
         let index = state.variants.len();
-        state.variants.push(Variant {
-            guard: guard.clone(),
-            codes: vec![],
-            best: 0,
-            contest: None,
-        });
+        state.variants.push(Variant::without_code(guard.clone()));
         self.in_background(true, move |this| match this.first_code(guard, Need::Later) {
             Ok(variant) => this.state.lock().variants[index] = variant,
             Err(error) => log!("{error}"),
