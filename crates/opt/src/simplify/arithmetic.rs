@@ -14,7 +14,10 @@ const MAX_DISPLACEMENT: u64 = 1 << 22;
 
 impl Folder<'_> {
     pub fn integer_binary(&mut self, op: BinOp, a: Value, b: Value) -> Option<Value> {
-        if let Some(value) = self.constant(b).and_then(|bits| self.with_constant(op, a, bits)) {
+        if let Some(bits) = self.constant(b)
+            && let Some(value) =
+                self.with_constant(op, a, bits).or_else(|| self.widened(op, a, bits))
+        {
             return Some(value);
         }
         match op {

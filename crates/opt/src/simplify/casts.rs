@@ -46,7 +46,7 @@ impl Folder<'_> {
     }
 
     /// Whether the low half of an `I64` can be computed from leaves that cost nothing to truncate.
-    fn narrows_freely(&self, value: Value, depth: u32) -> bool {
+    pub fn narrows_freely(&self, value: Value, depth: u32) -> bool {
         use BinOp::*;
         let narrows = |x| depth > 0 && self.narrows_freely(x, depth - 1);
         match (self.func.op(value), self.func.args(value)) {

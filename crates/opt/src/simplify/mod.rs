@@ -14,6 +14,7 @@ mod facts;
 mod floats;
 mod folder;
 mod induction;
+mod widened;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -57,3 +57,22 @@ kernel void record(global uchar *p, int i) {
         a = b;
     p[4 * i] = a;
 }
+
+// LLVM's optimiser writes the extension of an index as shifts or as a mask.
+// count: ashr = 0, lshr = 0, and = 0, or = 0
+kernel void widened(global int *p) {
+    long raised = (long)get_global_id(0) << 32;
+    int a = *(global int *)((global char *)p + ((raised + (1L << 32)) >> 30));
+    int b = *(global int *)((global char *)p + (get_global_id(0) << 2 & 0x3FFFFFFFC));
+    p[(get_global_id(0) << 1 & 0xFFFFFFFE) | 1] = a + b;
+}
+
+// The high half of a product is not such an index, and a low half that wraps must still wrap.
+// count: store = 4, ashr = 2
+kernel void not_widened(global long *p) {
+    long x = p[0], y = p[1];
+    p[2] = x * y >> 32;
+    p[3] = (x << 33) * y - (y << 32) >> 35;
+    p[4] = (ulong)((x << 32) + (5L << 32)) >> 7;
+    p[5] = (get_global_id(0) - 3) << 5 & 0x3FFFFFF80;
+}
