@@ -2,7 +2,7 @@
 
 use crate::api::sub_group::*;
 use crate::api::{
-    absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, image::*,
+    absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, il::*, image::*,
 };
 use crate::api::{kernel::*, launch::*, memory::*, platform::*, program::*, queue::*, sampler::*};
 

@@ -1,12 +1,13 @@
-//! The steps from source to a loaded executable. Each appends to the build log, and gives `None`
+//! The steps from source or SPIR-V to a loaded executable. Each appends to the build log, and gives `None`
 //! if it fails. They recurse deeply, so they are called through [`crate::thread::isolated`].
 
 use std::fmt::{Display, Write};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use weftcl_clc::{self as clc, Features, Options, Outcome, Preprocessed, Stage};
+use weftcl_clc::{self as clc, Options, Outcome, Preprocessed, Stage};
 use weftcl_ir::{FuncId, Module};
+use weftcl_spirv::{Constants, Il, Request};
 
 use crate::binary::{self, BinaryKind, StoredUnit};
 use crate::device::{Device, DeviceKernel, DeviceProgram, LoadOptions};
@@ -18,7 +19,33 @@ pub type Header = (String, Vec<u8>);
 /// A translation unit, in the form that a binary can be made from.
 pub struct Unit {
     options: String,
-    text: Preprocessed,
+    input: Input,
+}
+
+enum Input {
+    Source(Preprocessed),
+    Il(Arc<Il>, Constants),
+}
+
+impl Unit {
+    fn restore(StoredUnit { options, text, constants }: StoredUnit) -> Result<Arc<Self>> {
+        let input = match constants {
+            None => Input::Source(Preprocessed::from_bytes(&text)),
+            Some(constants) => {
+                let il = Il::parse(&text).map_err(|why| error!(InvalidBinary, "{why}"))?;
+                Input::Il(Arc::new(il), constants)
+            }
+        };
+        Ok(Arc::new(Self { options, input }))
+    }
+
+    fn store(&self) -> StoredUnit {
+        let (text, constants) = match &self.input {
+            Input::Source(source) => (source.to_bytes(), None),
+            Input::Il(il, constants) => (il.bytes().to_vec(), Some(constants.clone())),
+        };
+        StoredUnit { options: self.options.clone(), text, constants }
+    }
 }
 
 /// What a successful step leaves in a program.
@@ -38,19 +65,13 @@ impl Product {
 
     pub fn from_binary(bytes: &[u8]) -> Result<Self> {
         let (kind, units) = binary::read(bytes)?;
-        let units = units.into_iter().map(|StoredUnit { options, text }| {
-            Arc::new(Unit { options, text: Preprocessed::from_bytes(&text) })
-        });
-        Ok(Self { binary: OnceLock::from(Arc::from(bytes)), ..Self::new(kind, units.collect()) })
+        let units = units.into_iter().map(Unit::restore).collect::<Result<_>>()?;
+        Ok(Self { binary: OnceLock::from(Arc::from(bytes)), ..Self::new(kind, units) })
     }
 
     pub fn binary(&self) -> Arc<[u8]> {
-        let stored = |unit: &Arc<Unit>| StoredUnit {
-            options: unit.options.clone(),
-            text: unit.text.to_bytes(),
-        };
-        let write = || binary::write(self.kind, self.units.iter().map(stored)).into();
-        self.binary.get_or_init(write).clone()
+        let stored = || self.units.iter().map(|unit| unit.store()).collect::<Vec<_>>();
+        self.binary.get_or_init(|| binary::write(self.kind, &stored()).into()).clone()
     }
 }
 
@@ -84,14 +105,26 @@ impl Compiler {
     /// Compiles source to an object.
     pub fn compile(&mut self, source: &[u8], headers: &[Header], options: &str) -> Option<Product> {
         let unit = self.preprocess(source, headers, options)?;
-        let module = Mutex::new(Some(self.translate(&unit, clc::compile)?));
-        Some(Product { module, ..Product::new(BinaryKind::Object, vec![unit]) })
+        self.make(unit, BinaryKind::Object)
     }
 
     /// Compiles source to an executable.
     pub fn build(&mut self, source: &[u8], options: &str) -> Option<Product> {
         let unit = self.preprocess(source, &[], options)?;
-        self.build_unit(unit)
+        self.make(unit, BinaryKind::Executable)
+    }
+
+    /// Compiles SPIR-V to an object or an executable.
+    pub fn specialize(
+        &mut self,
+        il: &Arc<Il>,
+        constants: &Constants,
+        options: &str,
+        kind: BinaryKind,
+    ) -> Option<Product> {
+        let unit =
+            Unit { options: options.to_owned(), input: Input::Il(il.clone(), constants.clone()) };
+        self.make(Arc::new(unit), kind)
     }
 
     /// Links objects and libraries, or what a binary held, to a library or an executable.
@@ -102,10 +135,10 @@ impl Compiler {
             let kept = input.module.lock().take();
             match (kept, &units[..], kind) {
                 (Some(module), ..) => modules.push(module),
-                (None, [unit], BinaryKind::Executable) => return self.build_unit(unit.clone()),
+                (None, [unit], BinaryKind::Executable) => return self.make(unit.clone(), kind),
                 (None, ..) => {
                     for unit in &input.units {
-                        modules.push(self.translate(unit, clc::compile)?);
+                        modules.push(self.translate(unit, BinaryKind::Object)?);
                     }
                 }
             }
@@ -129,22 +162,30 @@ impl Compiler {
     ) -> Option<Arc<Unit>> {
         let parsed = self.check(Options::parse(options, Stage::Compile))?;
         let text = self.take(clc::preprocess(source, headers, &parsed, &self.device.features()))?;
-        Some(Arc::new(Unit { options: options.to_owned(), text }))
-    }
-
-    fn translate(
-        &mut self,
-        unit: &Unit,
-        step: fn(&Preprocessed, &Options, &Features) -> Outcome<Module>,
-    ) -> Option<Module> {
-        let options = self.check(Options::parse(&unit.options, Stage::Compile))?;
-        self.take(step(&unit.text, &options, &self.device.features()))
+        Some(Arc::new(Unit { options: options.to_owned(), input: Input::Source(text) }))
     }
 
     /// A unit that is the whole program has only what its kernels reach compiled.
-    fn build_unit(&mut self, unit: Arc<Unit>) -> Option<Product> {
-        let module = self.translate(&unit, clc::compile_executable)?;
-        self.load(vec![unit], module)
+    fn translate(&mut self, unit: &Unit, kind: BinaryKind) -> Option<Module> {
+        let options = &self.check(Options::parse(&unit.options, Stage::Compile))?;
+        let (features, whole) = (&self.device.features(), kind == BinaryKind::Executable);
+        self.take(match &unit.input {
+            Input::Source(text) if whole => clc::compile_executable(text, options, features),
+            Input::Source(text) => clc::compile(text, options, features),
+            Input::Il(il, constants) => {
+                let request = Request { constants, options, features };
+                if whole { il.compile_executable(request) } else { il.compile(request) }
+            }
+        })
+    }
+
+    /// Makes an object or an executable of one unit.
+    fn make(&mut self, unit: Arc<Unit>, kind: BinaryKind) -> Option<Product> {
+        let module = self.translate(&unit, kind)?;
+        if kind == BinaryKind::Executable {
+            return self.load(vec![unit], module);
+        }
+        Some(Product { module: Mutex::new(Some(module)), ..Product::new(kind, vec![unit]) })
     }
 
     fn load(&mut self, units: Vec<Arc<Unit>>, module: Module) -> Option<Product> {

@@ -104,6 +104,7 @@ pub enum Code {
     InvalidImageDescriptor = -65,
     InvalidCompilerOptions = -66,
     InvalidLinkerOptions = -67,
+    InvalidSpecId = -71,
 }
 
 impl Code {

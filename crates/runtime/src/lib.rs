@@ -49,4 +49,5 @@ pub use region::{Rect, Region};
 pub use sampler::{Addressing, Filter, Sampler};
 pub use thread::describe_panic;
 pub use weftcl_builtins::Features;
+pub use weftcl_spirv::support as spirv;
 pub use work::Work;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use weftcl_clc::{Options, Stage};
 use weftcl_ir::Module;
+use weftcl_spirv::{Constants, Il};
 
 use crate::compiler::{Compiler, Executable, Header, Product};
 use crate::context::distinct;
@@ -22,6 +23,8 @@ pub enum BuildStatus {
 
 enum Origin {
     Source(Vec<u8>),
+    /// With the specialisation constants that have been set so far.
+    Il(Arc<Il>, Mutex<Constants>),
     /// One for each of the program's devices.
     Binary(Vec<Arc<Product>>),
     Linker,
@@ -96,6 +99,29 @@ impl Program {
         Self::new(context.clone(), context.devices.clone(), Origin::Source(source))
     }
 
+    pub fn from_il(context: Arc<Context>, bytes: &[u8]) -> Result<Arc<Self>> {
+        let il = Il::parse(bytes).map_err(|why| error!(InvalidValue, "{why}"))?;
+        let origin = Origin::Il(Arc::new(il), Mutex::default());
+        Ok(Self::new(context.clone(), context.devices.clone(), origin))
+    }
+
+    /// Gives a specialisation constant the value that later builds use.
+    pub fn specialize(&self, id: u32, value: Option<&[u8]>) -> Result<()> {
+        let Origin::Il(il, constants) = &self.origin else {
+            bail!(InvalidProgram, "the program was not made from SPIR-V");
+        };
+        let Some(size) = il.constant_size(id) else {
+            bail!(InvalidSpecId, "the module has no specialisation constant with the SpecId {id}");
+        };
+        let Some(value) = value.filter(|value| value.len() == size) else {
+            bail!(InvalidValue, "spec_value must point to the {size} bytes of constant {id}");
+        };
+        let mut bits = [0; 8];
+        bits[..size].copy_from_slice(value);
+        constants.lock().insert(id, u64::from_le_bytes(bits));
+        Ok(())
+    }
+
     /// There is a binary for each entry of `listed`.
     pub fn from_binaries(context: Arc<Context>, listed: Devices, binaries: &[Binary]) -> Arc<Self> {
         let devices = distinct(listed);
@@ -105,8 +131,8 @@ impl Program {
         Self::new(context, devices, origin)
     }
 
-    /// Makes an executable from the program's source or binary, for these devices or, if there are
-    /// none, for all.
+    /// Makes an executable from the program's source, SPIR-V or binary, for these devices or, if
+    /// there are none, for all.
     pub fn build(&self, devices: Devices, options: &str) -> Result<()> {
         let (invalid, failed) = (Code::InvalidBuildOptions, Code::BuildProgramFailure);
         let chosen = self.choose(devices)?;
@@ -114,6 +140,13 @@ impl Program {
             Origin::Source(source) => {
                 self.begin(&chosen, options, Stage::Build, invalid)?;
                 self.run(&chosen, failed, |compiler, _| compiler.build(source, options))
+            }
+            Origin::Il(il, constants) => {
+                self.begin(&chosen, options, Stage::Build, invalid)?;
+                let constants = constants.lock().clone();
+                self.run(&chosen, failed, |compiler, _| {
+                    compiler.specialize(il, &constants, options, BinaryKind::Executable)
+                })
             }
             Origin::Binary(stored) => {
                 self.begin(&chosen, options, Stage::Build, invalid)?;
@@ -125,7 +158,7 @@ impl Program {
         }
     }
 
-    /// Makes an object from the program's source.
+    /// Makes an object from the program's source, or from its SPIR-V, which has no use for headers.
     pub fn compile(
         &self,
         devices: Devices,
@@ -133,18 +166,24 @@ impl Program {
         headers: &[(String, Arc<Self>)],
     ) -> Result<()> {
         let chosen = self.choose(devices)?;
+        let (invalid, failed) = (Code::InvalidCompilerOptions, Code::CompileProgramFailure);
+        if let Origin::Il(il, constants) = &self.origin {
+            self.begin(&chosen, options, Stage::Compile, invalid)?;
+            let constants = constants.lock().clone();
+            return self.run(&chosen, failed, |compiler, _| {
+                compiler.specialize(il, &constants, options, BinaryKind::Object)
+            });
+        }
         let Some(source) = self.source() else {
-            bail!(InvalidOperation, "the program has no source");
+            bail!(InvalidOperation, "the program has neither source nor SPIR-V");
         };
         let header = |(name, program): &(String, Arc<Self>)| match program.source() {
             Some(text) => Ok((name.clone(), text.to_vec())),
             None => bail!(InvalidOperation, "the header \"{name}\" has no source"),
         };
         let headers = headers.iter().map(header).collect::<Result<Vec<Header>>>()?;
-        self.begin(&chosen, options, Stage::Compile, Code::InvalidCompilerOptions)?;
-        self.run(&chosen, Code::CompileProgramFailure, |compiler, _| {
-            compiler.compile(source, &headers, options)
-        })
+        self.begin(&chosen, options, Stage::Compile, invalid)?;
+        self.run(&chosen, failed, |compiler, _| compiler.compile(source, &headers, options))
     }
 
     /// Links objects and libraries. Once linking has begun there is a program, to hold the log,
@@ -248,6 +287,13 @@ impl Program {
     pub fn source(&self) -> Option<&[u8]> {
         match &self.origin {
             Origin::Source(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    pub fn il(&self) -> Option<&[u8]> {
+        match &self.origin {
+            Origin::Il(il, _) => Some(il.bytes()),
             _ => None,
         }
     }

@@ -10,6 +10,7 @@ use weftcl_ir::{ArgKind, FuncId, Module, Op, Query};
 use weftcl_llvm::{Emit, Job};
 use weftcl_opt::{Known, KnownArg, Level};
 use weftcl_simd::{Isa, Remark, Request};
+use weftcl_spirv::{Constants, Il};
 
 use crate::{Result, print};
 
@@ -17,7 +18,10 @@ pub fn describe() -> Command {
     let option = |name: &'static str, value| Arg::new(name).long(name).value_name(value);
     let list = |name, short, value| Arg::new(name).short(short).value_name(value);
     Command::new("build").about("Compile a file, and print diagnostics and remarks").args([
-        Arg::new("file").value_name("FILE.cl").required(true).value_parser(value_parser!(PathBuf)),
+        Arg::new("file")
+            .value_name("FILE.cl|FILE.spv")
+            .required(true)
+            .value_parser(value_parser!(PathBuf)),
         option("emit", "FORM")
             .value_parser(["ir", "llvm", "asm"])
             .help("Print each kernel's optimised IR, vectorised LLVM IR or assembly"),
@@ -85,10 +89,17 @@ fn front_end(path: &Path, source: &[u8], options: &Options) -> Option<Module> {
         report(&outcome.log);
         outcome.value
     }
+    let features = Features::all();
+    if weftcl_spirv::is_spirv(source) {
+        let il =
+            Il::parse(source).inspect_err(|error| report(&format!("error: {error}\n"))).ok()?;
+        let request =
+            weftcl_spirv::Request { constants: &Constants::new(), options, features: &features };
+        return step(il.compile_executable(request));
+    }
     let name = path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     let source = [format!("#line 1 \"{name}\"\n").as_bytes(), source].concat();
-    let features = Features::all();
     let text = step(weftcl_clc::preprocess(&source, &[], options, &features))?;
     step(weftcl_clc::compile_executable(&text, options, &features))
 }
@@ -175,8 +186,10 @@ fn request(
 
 /// About a million work-items, in as many dimensions as the kernel asks about.
 fn usual_extent(module: &Module) -> [u8; 3] {
-    let values = module.functions.values().flat_map(|func| func.values.values());
-    let dimensions = values.filter_map(|value| match value.op {
+    let ops = module.functions.values().flat_map(|func| {
+        func.blocks.values().flat_map(|block| &block.insts).map(|&inst| func.op(inst))
+    });
+    let dimensions = ops.filter_map(|op| match op {
         Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId, dim) => Some(dim),
         _ => None,
     });

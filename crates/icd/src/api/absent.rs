@@ -11,7 +11,6 @@ fn refuse<T: Object, R>(handle: Handle<T>, feature: &str) -> Result<R> {
 }
 
 const SVM: &str = "shared virtual memory (CL_DEVICE_SVM_CAPABILITIES is 0)";
-const IL: &str = "SPIR-V (CL_DEVICE_IL_VERSION is empty)";
 
 macro_rules! refused {
     ($($name:ident($object:ident): $feature:expr;)*) => {
@@ -31,7 +30,6 @@ refused! {
     clSetKernelExecInfo(Kernel): SVM;
     clSetDefaultDeviceCommandQueue(Context): "queues on the device";
     clSetProgramReleaseCallback(Program): "destructors of program variables";
-    clSetProgramSpecializationConstant(Program): IL;
 }
 
 entries!(
@@ -53,15 +51,6 @@ entries!(
     fn clGetPipeInfo(pipe: Handle<Memory>) -> Result<()> {
         pipe.get()?;
         bail!(InvalidMemObject, "the memory object is not a pipe")
-    }
-
-    fn clCreateProgramWithIL(
-        context: Handle<Context>,
-        _il: usize,
-        _length: usize,
-        _: ErrorCode,
-    ) -> Result<Handle<Program>> {
-        refuse(context, IL)
     }
 
     fn clCreateProgramWithBuiltInKernels(

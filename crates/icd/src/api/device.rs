@@ -15,7 +15,11 @@ const MANY_ARGS: u32 = 256;
 
 fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
     let views = features.images.then_some("cl_khr_image2d_from_buffer");
-    platform::EXTENSIONS.into_iter().chain(features.extensions()).chain(views)
+    platform::EXTENSIONS
+        .into_iter()
+        .chain(features.extensions())
+        .chain(views)
+        .chain(super::il::EXTENSIONS)
 }
 
 fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
@@ -107,10 +111,8 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => reply.uint(1),
 
         // What is absent: see `super::absent`.
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => reply.text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
-        | CL_DEVICE_ILS_WITH_VERSION
-        | CL_DEVICE_PARTITION_TYPE => reply.empty(),
+        CL_DEVICE_BUILT_IN_KERNELS => reply.text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => reply.empty(),
         CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES => reply.size(0),
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN
         | CL_DEVICE_SVM_CAPABILITIES
@@ -130,6 +132,7 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_SUB_GROUP_SIZES_INTEL => super::sub_group::device_info(info, name, reply),
 
+        _ if super::il::QUERIES.contains(&name) => super::il::info(features, name, reply),
         _ => language::info(features, name, reply),
     }
 }

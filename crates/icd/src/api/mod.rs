@@ -7,6 +7,7 @@ pub mod device;
 pub mod devices;
 pub mod enqueue;
 pub mod event;
+pub mod il;
 pub mod image;
 pub mod kernel;
 pub mod language;

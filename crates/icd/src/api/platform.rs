@@ -58,6 +58,7 @@ fn extension_function(name: Text) -> *mut c_void {
         b"clIcdGetPlatformIDsKHR" => clIcdGetPlatformIDsKHR as _,
         // Loaders look this up before they trust the dispatch table.
         b"clGetPlatformInfo" => clGetPlatformInfo as _,
+        b"clCreateProgramWithILKHR" => super::il::clCreateProgramWithIL as _,
         b"clCreateCommandQueueWithPropertiesKHR" => {
             super::queue::clCreateCommandQueueWithProperties as _
         }

@@ -176,7 +176,7 @@ entries!(
             CL_PROGRAM_NUM_DEVICES => reply.uint(program.devices.len() as u32),
             CL_PROGRAM_DEVICES => reply.array(&DeviceId::of_all(&program.devices)),
             CL_PROGRAM_SOURCE => reply.text(program.source().unwrap_or_default()),
-            CL_PROGRAM_IL => reply.empty(),
+            CL_PROGRAM_IL => reply.array(program.il().unwrap_or_default()),
             CL_PROGRAM_BINARY_SIZES => {
                 reply.array(&program.binaries().iter().map(|it| it.len()).collect::<Vec<_>>())
             }

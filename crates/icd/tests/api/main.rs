@@ -10,6 +10,7 @@ mod buffers;
 mod events;
 mod gpu;
 mod handles;
+mod il;
 mod images;
 mod kernels;
 mod language;

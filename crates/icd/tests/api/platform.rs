@@ -88,7 +88,6 @@ fn absent_features_are_refused_as_specified() {
     let s = Setup::new();
     assert!(cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
     assert_eq!(make!(clCreatePipe(s.context, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
-    assert_eq!(make!(clCreateProgramWithIL(s.context, null(), 0)), Err(CL_INVALID_OPERATION));
     assert_eq!(
         cl!(clEnqueueSVMUnmap(s.queue, null_mut(), 0, null(), null_mut())),
         CL_INVALID_OPERATION

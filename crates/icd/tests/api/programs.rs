@@ -2,7 +2,7 @@
 
 use crate::kit::*;
 
-fn result(s: &Setup, program: cl_program) -> i32 {
+pub fn result(s: &Setup, program: cl_program) -> i32 {
     let (k, out) = (make!(clCreateKernel(program, c"k".as_ptr())).unwrap(), s.buffer(&[0_i32]));
     arg(k, 0, out);
     launch(s.queue, k, &[1], &[]);
@@ -10,14 +10,14 @@ fn result(s: &Setup, program: cl_program) -> i32 {
     s.read(out)[0]
 }
 
-fn binary(program: cl_program) -> Vec<u8> {
+pub fn binary(program: cl_program) -> Vec<u8> {
     let mut bytes = vec![0; info!(usize, clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES))];
     let mut place = bytes.as_mut_ptr();
     ok!(clGetProgramInfo(program, CL_PROGRAM_BINARIES, 8, (&raw mut place).cast(), null_mut()));
     bytes
 }
 
-fn load(s: &Setup, bytes: &[u8]) -> Result<cl_program, cl_int> {
+pub fn load(s: &Setup, bytes: &[u8]) -> Result<cl_program, cl_int> {
     let mut status = 1;
     let program = make!(clCreateProgramWithBinary(
         s.context,
@@ -31,7 +31,7 @@ fn load(s: &Setup, bytes: &[u8]) -> Result<cl_program, cl_int> {
     program
 }
 
-fn object(s: &Setup, source: &str) -> cl_program {
+pub fn object(s: &Setup, source: &str) -> cl_program {
     let (program, header) = (s.source(source), s.source("int twice(int x);"));
     let options = c"-D BASE=20".as_ptr();
     ok!(clCompileProgram(
@@ -48,7 +48,7 @@ fn object(s: &Setup, source: &str) -> cl_program {
     program
 }
 
-fn link(s: &Setup, options: &CStr, inputs: &[cl_program]) -> (cl_program, cl_int) {
+pub fn link(s: &Setup, options: &CStr, inputs: &[cl_program]) -> (cl_program, cl_int) {
     let (mut code, count) = (1, inputs.len() as u32);
     (
         cl!(clLinkProgram(

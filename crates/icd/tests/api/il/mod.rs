@@ -1,0 +1,271 @@
+//! Programs in SPIR-V. The `.txt` files are modules that say what their instructions give.
+
+mod assemble;
+mod malformed;
+
+use self::assemble::{Assembly, SLOT};
+use crate::kit::*;
+use crate::process::on_both_tiers;
+use crate::programs::{binary, link, load, object, result};
+
+const ARITHMETIC: &str = include_str!("arithmetic.txt");
+const CONTROL: &str = include_str!("control.txt");
+const MEMORY: &str = include_str!("memory.txt");
+
+/// Its result is `scale * (count + 1)` if `on`, where `count + 1` is the length of an array too.
+const SPECIAL: &str = "
+    Decorate %on SpecId 1
+    Decorate %count SpecId 2
+    Decorate %scale SpecId 7
+    %on = SpecConstantFalse %bool
+    %count = SpecConstant %long 1
+    %scale = SpecConstant %char 3
+    %length = SpecConstantOp %long IAdd %count %long:1
+    %bytes = TypeArray %char %length
+    kernel
+    %array = Variable %private.bytes Function
+    %size = SizeOf %int %array
+    %wide = UConvert %int %scale
+    %product = IMul %int %size %wide
+    Select %int %on %product %-1 => -1
+    Return
+    FunctionEnd";
+
+/// A struct, a vector, local memory, an image and a sampler, through an entry point that only
+/// forwards them. It adds up a little of each.
+const ARGUMENTS: &str = r#"
+    EntryPoint 6 %k "k"
+    ExecutionModeId %k LocalSizeId %1 %1 %1
+    ExecutionMode %k VecTypeHint 262149
+    Name %record "struct.record"
+    Name %out "out"
+    Decorate %out FuncParamAttr NoAlias
+    Decorate %given FuncParamAttr ByVal
+    Decorate %p1 FuncParamAttr ByVal
+    %record = TypeStruct %char %array3.int
+    %image = TypeImage %void 1 0 0 0 0 0 0
+    %sampler = TypeSampler
+    %sampled = TypeSampledImage %image
+    %literal = ConstantSampler %sampler 1 0 0
+    %type = TypeFunction %void %global.int %private.record %int2 %local.int %image %sampler
+    %inner = Function %void 0 %type
+    %out = FunctionParameter %global.int
+    %given = FunctionParameter %private.record
+    %vector = FunctionParameter %int2
+    %scratch = FunctionParameter %local.int
+    %picture = FunctionParameter %image
+    %how = FunctionParameter %sampler
+    %start = Label
+    %index = CompositeExtract %int %vector 1
+    %place = AccessChain %private.int %given %1 %index
+    %member = Load %int %place
+    Store %scratch %member
+    %a = Load %int %scratch
+    %clamping = SampledImage %sampled %picture %literal
+    %edge = ImageSampleExplicitLod %int4 %clamping %int2:5,0 2 %float:0
+    %b = CompositeExtract %int %edge 0
+    %bordering = SampledImage %sampled %picture %how
+    %border = ImageSampleExplicitLod %int4 %bordering %int2:5,0 2 %float:0
+    %c = CompositeExtract %int %border 0
+    %extent = ImageQuerySizeLod %int2 %picture %0
+    %d = CompositeExtract %int %extent 0
+    %e = ImageQueryFormat %int %picture
+    %ab = IAdd %int %a %b
+    %cd = IAdd %int %c %d
+    %abcd = IAdd %int %ab %cd
+    %all = IAdd %int %abcd %e
+    Store %out %all
+    Return
+    FunctionEnd
+    %k = Function %void 0 %type
+    %p0 = FunctionParameter %global.int
+    %p1 = FunctionParameter %private.record
+    %p2 = FunctionParameter %int2
+    %p3 = FunctionParameter %local.int
+    %p4 = FunctionParameter %image
+    %p5 = FunctionParameter %sampler
+    %k.start = Label
+    %none = FunctionCall %void %inner %p0 %p1 %p2 %p3 %p4 %p5
+    Return
+    FunctionEnd"#;
+
+fn create(s: &Setup, bytes: &[u8]) -> Result<cl_program, cl_int> {
+    make!(clCreateProgramWithIL(s.context, bytes.as_ptr().cast(), bytes.len()))
+}
+
+fn program(s: &Setup, text: &str) -> cl_program {
+    create(s, &Assembly::of(text).bytes()).unwrap()
+}
+
+fn compiled(s: &Setup, text: &str) -> cl_program {
+    let program = program(s, text);
+    ok!(clCompileProgram(program, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
+    program
+}
+
+#[track_caller]
+fn built(s: &Setup, program: cl_program) -> cl_program {
+    assert_eq!(build(program, c"-cl-kernel-arg-info"), CL_SUCCESS, "{}", s.log(program));
+    program
+}
+
+fn specialize<T>(program: cl_program, id: u32, value: T) -> cl_int {
+    cl!(clSetProgramSpecializationConstant(program, id, size_of::<T>(), (&raw const value).cast()))
+}
+
+fn check(s: &Setup, text: &str) {
+    let Assembly { checks, .. } = Assembly::of(text);
+    let k = make!(clCreateKernel(built(s, program(s, text)), c"k".as_ptr())).unwrap();
+    let out = s.buffer(&vec![0_u8; SLOT * checks.len()]);
+    arg(k, 0, out);
+    launch(s.queue, k, &[1], &[]);
+    for ((line, wanted), slot) in checks.iter().zip(s.read::<u8>(out).chunks(SLOT)) {
+        assert_eq!(&slot[..wanted.len()], wanted, "{line}");
+    }
+}
+
+#[test]
+fn instructions_give_their_specified_results() {
+    on_both_tiers(|| {
+        [ARITHMETIC, CONTROL, MEMORY].iter().for_each(|text| check(&Setup::new(), text))
+    });
+}
+
+#[test]
+fn an_execution_mode_forbids_contraction() {
+    let rounded = CONTROL.replace("0x33800000", "0").replace("0xB3800000", "0");
+    check(&Setup::new(), &format!("{rounded} ExecutionMode %k ContractionOff"));
+}
+
+#[test]
+fn every_version_is_read_in_either_byte_order() {
+    let (s, mut words) = (Setup::new(), Assembly::of(SPECIAL).words());
+    let versions = text!(clGetDeviceInfo(s.device, CL_DEVICE_IL_VERSION));
+    for minor in 0..=6 {
+        assert!(versions.contains(&format!("SPIR-V_1.{minor}")));
+        words[1] = 0x0001_0000 | minor << 8;
+        let order = if minor % 2 == 0 { u32::to_be_bytes } else { u32::to_le_bytes };
+        let bytes: Vec<u8> = words.iter().copied().flat_map(order).collect();
+        let program = built(&s, create(&s, &bytes).unwrap());
+        assert_eq!(result(&s, program), -1);
+        assert_eq!(infos!(u8, clGetProgramInfo(program, CL_PROGRAM_IL)), bytes);
+    }
+    let twin = cl!(clGetExtensionFunctionAddress(c"clCreateProgramWithILKHR".as_ptr()));
+    assert_eq!(twin, table().clCreateProgramWithIL.unwrap() as *mut c_void);
+}
+
+#[test]
+fn constants_are_specialised_and_pass_through_binaries() {
+    let s = Setup::new();
+    let program = program(&s, SPECIAL);
+    assert_eq!(specialize(program, 3, 0_u8), CL_INVALID_SPEC_ID);
+    assert_eq!(specialize(program, 2, 0_u32), CL_INVALID_VALUE);
+    assert_eq!(cl!(clSetProgramSpecializationConstant(program, 1, 1, null())), CL_INVALID_VALUE);
+    assert_eq!(specialize(s.source("int f();"), 1, 0_u8), CL_INVALID_PROGRAM);
+    assert_eq!((specialize(program, 1, 2_u8), result(&s, built(&s, program))), (CL_SUCCESS, 6));
+    assert_eq!([specialize(program, 2, 5_u64), specialize(program, 7, 7_u8)], [CL_SUCCESS; 2]);
+    let before = load(&s, &binary(program)).unwrap();
+    assert_eq!(result(&s, built(&s, program)), 42);
+    let after = load(&s, &binary(program)).unwrap();
+    assert_eq!([before, after].map(|loaded| result(&s, built(&s, loaded))), [6, 42]);
+    assert_eq!(binary(after), binary(program));
+}
+
+/// The file was written from `SPECIAL`, with the constants of the test above. Never make it again.
+#[test]
+fn a_binary_of_version_2_still_loads() {
+    let s = Setup::new();
+    assert_eq!(result(&s, built(&s, load(&s, include_bytes!("../version-2.bin")).unwrap())), 42);
+}
+
+#[test]
+fn modules_link_with_each_other_and_with_source() {
+    let shared = r#"
+        Decorate %base LinkageAttributes "base" LinkOnceODR
+        %base = Variable %constant.int UniformConstant %20
+        %type = TypeFunction %int %int2 %bool"#;
+    let import = |name| {
+        format!(
+            r#"
+        Decorate %callee LinkageAttributes "{name}" Import
+        %callee = Function %int 0 %type
+        %callee.v = FunctionParameter %int2
+        %callee.b = FunctionParameter %bool
+        FunctionEnd"#
+        )
+    };
+    let caller = format!(
+        "{shared}{}
+        kernel
+        FunctionCall %int %callee %int2:1,2 %true => 42
+        Return
+        FunctionEnd",
+        import("middle")
+    );
+    let middle = format!(
+        r#"{shared}{}
+        Decorate %middle LinkageAttributes "middle" Export
+        %middle = Function %int 0 %type
+        %v = FunctionParameter %int2
+        %b = FunctionParameter %bool
+        %start = Label
+        %inner = FunctionCall %int %callee %v %b
+        %added = Load %int %base
+        %sum = IAdd %int %inner %added
+        ReturnValue %sum
+        FunctionEnd"#,
+        import("last")
+    );
+    let s = Setup::new();
+    let last = object(
+        &s,
+        "extern constant int base; int last(int2 v, bool b) { return b ? base + v.y : 0; }",
+    );
+    let (caller, middle) = (compiled(&s, &caller), compiled(&s, &middle));
+    let library = load(&s, &binary(link(&s, c"-create-library", &[middle, last]).0)).unwrap();
+    let (linked, code) = link(&s, c"", &[caller, library]);
+    assert_eq!(code, CL_SUCCESS, "{}", s.log(linked));
+    assert_eq!(
+        [linked, built(&s, load(&s, &binary(linked)).unwrap())].map(|it| result(&s, it)),
+        [42; 2]
+    );
+    let (failed, code) = link(&s, c"", &[caller, middle]);
+    assert_eq!(code, CL_LINK_PROGRAM_FAILURE);
+    assert!(s.log(failed).contains("'last' is used but not defined"), "{}", s.log(failed));
+}
+
+#[test]
+fn a_kernel_takes_and_describes_every_kind_of_argument() {
+    on_both_tiers(|| {
+        let s = Setup::new();
+        let k = make!(clCreateKernel(built(&s, program(&s, ARGUMENTS)), c"k".as_ptr())).unwrap();
+        let names: Vec<_> =
+            (0..6).map(|i| text!(clGetKernelArgInfo(k, i, CL_KERNEL_ARG_TYPE_NAME))).collect();
+        assert_eq!(names, ["int*", "struct record", "int2", "int*", "image2d_t", "sampler_t"]);
+        assert_eq!(text!(clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_NAME)), "out");
+        let qualifiers = info!(u64, clGetKernelArgInfo(k, 0, CL_KERNEL_ARG_TYPE_QUALIFIER));
+        assert_eq!(qualifiers, CL_KERNEL_ARG_TYPE_RESTRICT.into());
+        let attributes = text!(clGetKernelInfo(k, CL_KERNEL_ATTRIBUTES));
+        assert_eq!(attributes, "reqd_work_group_size(1,1,1) vec_type_hint(float4)");
+
+        let format = cl_image_format {
+            image_channel_order: CL_R,
+            image_channel_data_type: CL_UNSIGNED_INT32,
+        };
+        let (mut texels, out) = ([7_u32, 200], s.buffer(&[0]));
+        let host = texels.as_mut_ptr().cast();
+        let image = make!(clCreateImage2D(s.context, CL_MEM_COPY_HOST_PTR, &format, 2, 1, 0, host));
+        let sampler =
+            make!(clCreateSampler(s.context, CL_FALSE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST));
+        arg(k, 0, out);
+        arg(k, 1, [0, 1000, 2000, 3000]);
+        arg(k, 2, [0, 2]);
+        ok!(clSetKernelArg(k, 3, 4, null()));
+        arg(k, 4, image.unwrap());
+        arg(k, 5, sampler.unwrap());
+        let one = [1].as_ptr();
+        ok!(clEnqueueNDRangeKernel(s.queue, k, 1, null(), one, one, 0, null(), null_mut()));
+        let format = CL_UNSIGNED_INT32 - CL_SNORM_INT8;
+        assert_eq!(s.read::<u32>(out), [3000 + 200 + 2 + format]);
+    });
+}
