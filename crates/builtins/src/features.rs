@@ -78,7 +78,7 @@ features! {
         "cl_khr_integer_dot_product __opencl_c_integer_dot_product_input_4x8bit \
          __opencl_c_integer_dot_product_input_4x8bit_packed";
 
-    sub_groups: Cpu, 100,
+    sub_groups: Both, 100,
         "__opencl_c_subgroups cl_khr_subgroups cl_khr_subgroup_extended_types \
          cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_ballot \
          cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_shuffle \

@@ -112,6 +112,7 @@ impl Target {
                 let all = || subject.check_all(llvm.as_ref(), *every_choice);
                 only.map_or_else(all, |form| subject.check(form, llvm.as_ref())).map(Some)
             }
+            Self::Ptx { .. } if case.program.sub_group_width.is_some_and(|it| it != 32) => Ok(None),
             &Self::Ptx { every_plan } => {
                 Subject::build(case, expected)?.check(Form::Ptx { every_plan }, None).map(Some)
             }
