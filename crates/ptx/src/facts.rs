@@ -110,9 +110,7 @@ impl Subjects {
             Subject::SmallRange => (0..3).all(|dim| end(dim) <= SMALL_RANGE).into(),
             Subject::Aligned => objects().all(|each| each.address % u64::from(WIDEST) == 0).into(),
             Subject::LocalSize if !range.is_uniform() => 0,
-            Subject::LocalSize => {
-                range.local_size.iter().rev().fold(0, |word, &size| word << 16 | u64::from(size))
-            }
+            Subject::LocalSize => pack(range.local_size),
             Subject::GlobalSize(dim) => range.global_size[dim],
             Subject::Word(arg) => match args[arg] {
                 Arg::Word(word) => word,
@@ -139,6 +137,10 @@ impl Subjects {
     }
 }
 
+fn pack(local_size: [u32; 3]) -> u64 {
+    local_size.iter().rev().fold(0, |word, &size| word << 16 | u64::from(size))
+}
+
 impl Kernel {
     /// No facts at all: code for these serves every launch.
     pub fn general(&self) -> Facts {
@@ -153,6 +155,25 @@ impl Kernel {
         let words = list.iter().map(|&each| Some(self.subjects.observe(each, launch))).collect();
         let extent_log2 = launch.range.global_size.map(|size| size.max(1).ilog2() as u8);
         Facts { words, shape_len: *shape_len, extent_log2 }
+    }
+
+    /// The facts of a usual launch in which `known` holds, for compiling without one. Its objects
+    /// are small and aligned, and its global size is about two to these powers.
+    pub fn usual(&self, known: &Known, extent_log2: [u8; 3]) -> Facts {
+        let words = self.subjects.list.iter().map(|subject| match *subject {
+            Subject::ZeroOffset => Some(known.zero_offset.into()),
+            Subject::Disjoint => Some(known.disjoint.into()),
+            Subject::SmallObjects | Subject::SmallRange | Subject::Aligned => Some(1),
+            Subject::LocalSize => known.local_size.map(pack),
+            Subject::GlobalSize(dim) => {
+                known.global_size[dim].or((extent_log2[dim] == 0).then_some(1))
+            }
+            Subject::Word(arg) if let Some(&KnownArg::Value(word)) = known.args.get(arg) => {
+                Some(word)
+            }
+            Subject::Word(_) | Subject::Image { .. } => None,
+        });
+        Facts { words: words.collect(), shape_len: self.subjects.shape_len, extent_log2 }
     }
 
     pub(crate) fn assume(&self, facts: &Facts) -> Assumed {

@@ -23,8 +23,8 @@ pub fn describe() -> Command {
             .required(true)
             .value_parser(value_parser!(PathBuf)),
         option("emit", "FORM")
-            .value_parser(["ir", "llvm", "asm"])
-            .help("Print each kernel's optimised IR, vectorised LLVM IR or assembly"),
+            .value_parser(["ir", "llvm", "asm", "ptx"])
+            .help("Print each kernel's optimised IR, vectorised LLVM IR, assembly or PTX"),
         option("kernel", "NAME").help("Compile only this kernel"),
         option("local-size", "X[,Y[,Z]]")
             .value_parser(parse_local_size)
@@ -38,7 +38,7 @@ pub fn describe() -> Command {
             .value_parser(value_parser!(PathBuf))
             .help("Search this directory for headers"),
         option("options", "TEXT").allow_hyphen_values(true).help("Options as for clBuildProgram"),
-        // For work on the vectoriser.
+        // For work on the back ends.
         option("choice", "N").value_parser(value_parser!(usize)).hide(true),
     ])
 }
@@ -61,7 +61,9 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
     let path = matches.get_one::<PathBuf>("file").ok_or("no file was named")?;
     let source = std::fs::read(path).map_err(|e| format!("cannot read {}: {e}", path.display()))?;
     let options = options(matches, path)?;
-    let work = || match front_end(path, &source, &options) {
+    let for_gpu = matches.get_one::<String>("emit").is_some_and(|form| form == "ptx");
+    let features = if for_gpu { Features::gpu() } else { Features::all() };
+    let work = || match front_end(path, &source, &options, features) {
         Some(module) => back_end(matches, &module, &options).map(|()| ExitCode::SUCCESS),
         None => Ok(ExitCode::FAILURE),
     };
@@ -84,12 +86,11 @@ fn options(matches: &ArgMatches, path: &Path) -> Result<Options> {
     Ok(options)
 }
 
-fn front_end(path: &Path, source: &[u8], options: &Options) -> Option<Module> {
+fn front_end(path: &Path, source: &[u8], options: &Options, features: Features) -> Option<Module> {
     fn step<T>(outcome: Outcome<T>) -> Option<T> {
         report(&outcome.log);
         outcome.value
     }
-    let features = Features::all();
     if weftcl_spirv::is_spirv(source) {
         let il =
             Il::parse(source).inspect_err(|error| report(&format!("error: {error}\n"))).ok()?;
@@ -132,6 +133,13 @@ fn back_end(matches: &ArgMatches, program: &Module, options: &Options) -> Result
             continue;
         }
         let name = &func.name;
+        if emit == Some("ptx") {
+            let code =
+                ptx(program, id, &request).map_err(|error| format!("kernel '{name}': {error}"))?;
+            report(&format!("kernel '{name}': {}\n", code.describe()));
+            print(&code.text)?;
+            continue;
+        }
         let tuned = match weftcl_simd::compile(&module, kernel, &request) {
             Ok(tuned) => tuned,
             Err(error) if emit.is_some() => return Err(format!("kernel '{name}': {error}")),
@@ -151,6 +159,22 @@ fn back_end(matches: &ArgMatches, program: &Module, options: &Options) -> Result
         }
     }
     Ok(())
+}
+
+/// The GPU's code for the launch that the CPU's request describes.
+fn ptx(program: &Module, id: FuncId, like: &Request) -> Result<weftcl_ptx::Code> {
+    let most = weftcl_ptx::MAX_GROUP_SIZE;
+    if like
+        .known
+        .local_size
+        .is_some_and(|size| size.iter().fold(1, |all, &n| n.saturating_mul(all)) > most)
+    {
+        return Err(format!("a work-group on the GPU has at most {most} work-items"));
+    }
+    let (kernel, target) = (weftcl_ptx::Kernel::new(program, id), weftcl_ptx::Target::H100);
+    let facts = kernel.usual(&like.known, like.extent_log2);
+    let code = kernel.compile(&weftcl_ptx::Request { target, facts, choice: like.choice });
+    code.map_err(|error| error.to_string())
 }
 
 /// What the device would ask for on a usual launch.

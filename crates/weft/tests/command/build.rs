@@ -32,7 +32,9 @@ fn a_remark_shows_its_line() {
 #[test]
 fn each_form_is_emitted_with_what_was_assumed() {
     let sandbox = with_files();
-    for (form, mark) in [("ir", "store"), ("llvm", "define"), ("asm", "weft_entry:")] {
+    for (form, mark) in
+        [("ir", "store"), ("llvm", "define"), ("asm", "weft_entry:"), ("ptx", ".entry")]
+    {
         let mut command = sandbox.weft(&["build", "src/k.cl", "-DBIAS=321", "--emit", form]);
         let text =
             expect(0, command.args(["--kernel", "first", "--arg", "n=4", "--local-size", "64"]));
