@@ -189,6 +189,15 @@ impl Compiler {
     }
 
     fn load(&mut self, units: Vec<Arc<Unit>>, module: Module) -> Option<Product> {
+        let sizes = self.device.info().sub_group_sizes;
+        for (_, func, info) in module.kernels() {
+            if let Some(size) = info.sub_group_size.filter(|&it| !sizes.contains(&(it as usize))) {
+                let name = &func.name;
+                return self.check(Err(format!(
+                    "'{name}' requires sub-groups of {size}, and the device has {sizes:?}"
+                )));
+            }
+        }
         let module = Arc::new(module);
         let parse = |unit: &Arc<Unit>| Options::parse(&unit.options, Stage::Compile).ok();
         let options: Vec<_> = units.iter().filter_map(parse).collect();

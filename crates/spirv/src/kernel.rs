@@ -77,8 +77,7 @@ impl Unit<'_> {
             }
             SubgroupSize => {
                 let [size] = first(operands)?;
-                let right = size.is_power_of_two() && size <= 32;
-                ensure!(right, "sub-groups of {size} work-items are not supported");
+                ensure!([8, 16, 32].contains(&size), "sub-groups of {size} are not supported");
                 modes.attributes.push(format!("intel_reqd_sub_group_size({size})"));
                 modes.info.sub_group_size = Some(size);
             }
