@@ -1,7 +1,7 @@
 //! Built-in functions that a module imports by the names that C++ would give them.
 //!
-//! Clang's own back end leaves a call so wherever it knows no instruction for it. The operands have
-//! their types, and the name only adds which integers are signed, atomic or enumerations.
+//! Clang's own back end leaves a call so wherever it knows no instruction for it. The name has what
+//! the operands' types have lost: signs, enumerations, and what a pointer points to.
 
 use weftcl_builtins::{self as builtins, Pointee, Scalar};
 use weftcl_ir::{Args, Order, Scope};
@@ -13,11 +13,14 @@ use crate::{Id, Result};
 /// What a name says about a parameter, or about what it points to.
 #[derive(Clone, Copy, Default)]
 struct Param<'a> {
-    unsigned: bool,
+    number: Option<(Scalar, u8)>,
     atomic: bool,
     /// The name of a type that is no number.
     name: &'a str,
 }
+
+/// The code of each scalar, in the order of [`Scalar::ALL`].
+const CODES: [&str; 12] = ["b", "c", "h", "s", "t", "i", "j", "l", "m", "Dh", "f", "d"];
 
 /// The values of `memory_order` and `memory_scope`, at the places that clang gives them.
 const ORDERS: [Order; 6] =
@@ -56,18 +59,19 @@ impl<'a> Reader<'a> {
         let space = self.rest.starts_with("U3AS") && self.eat("U") && self.name().is_some();
         let qualified = ["r", "V", "K"].map(|it| self.eat(it)).contains(&true) || space;
         let atomic = self.eat("U7_Atomic");
-        let vector = self.eat("Dv") && self.until_underscore().is_some();
+        let vector = self.eat("Dv");
+        let lanes = if vector { self.until_underscore()?.parse().ok()? } else { 1 };
         let named = self.rest.starts_with(|c: char| c.is_ascii_digit());
         let base = if named {
             Param { name: self.name()?, ..Param::default() }
         } else if self.eat("S") {
-            let index = usize::from_str_radix(self.until_underscore()?, 36).map_or(0, |it| it + 1);
+            let index = u8::from_str_radix(self.until_underscore()?, 36).map_or(0, |it| usize::from(it) + 1);
             self.seen.get(index).copied().unwrap_or_default()
+        } else if self.eat("v") || self.eat("z") {
+            Param::default()
         } else {
-            let codes =
-                ["Dh", "a", "b", "c", "d", "f", "h", "i", "j", "l", "m", "s", "t", "v", "z"];
-            let code = codes.into_iter().find(|code| self.eat(code))?;
-            Param { unsigned: "bhjmt".contains(code), ..Param::default() }
+            let scalar = Scalar::ALL[CODES.into_iter().position(|code| self.eat(code))?];
+            Param { number: Some((scalar, lanes)), ..Param::default() }
         };
         let param = Param { atomic: atomic || base.atomic, ..base };
         let layers = [named, vector, atomic, qualified, pointer];
@@ -114,12 +118,14 @@ impl Body<'_, '_> {
                         .literal(Scalar::Int, *ORDERS.get(place).unwrap_or(&Order::SeqCst) as i64),
                     "memory_scope" => self
                         .literal(Scalar::Int, *SCOPES.get(place).unwrap_or(&Scope::System) as i64),
-                    _ => self.argument(id, !param.unsigned)?,
+                    _ => self.argument(id, param.number.is_none_or(|it| it.0.is_signed()))?,
                 };
-            if let builtins::Type::Pointer(pointer) = &mut arg.ty
-                && let (true, Pointee::Number(scalar, 1)) = (param.atomic, pointer.pointee)
-            {
-                pointer.pointee = Pointee::Atomic(scalar);
+            if let builtins::Type::Pointer(pointer) = &mut arg.ty {
+                pointer.pointee = match param.number {
+                    Some((scalar, _)) if param.atomic => Pointee::Atomic(scalar),
+                    Some((scalar, lanes)) => Pointee::Number(scalar, lanes),
+                    None => Pointee::Other,
+                };
             }
             args.push(arg);
         }
