@@ -11,6 +11,8 @@ use weftcl_settings::{internal, say};
 
 use crate::{Result, driver, stats};
 
+const SYCL_DEVICES: &str = "SYCL_DEVICE_ALLOWLIST";
+
 pub fn describe() -> Command {
     let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
     Command::new("run").about("Run a program with Weft as its only OpenCL platform").args([
@@ -61,6 +63,10 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
 fn select_platform(command: &mut process::Command, driver: &driver::Unpacked) {
     command.env("OCL_ICD_VENDORS", &driver.vendors);
     command.env_remove("OCL_ICD_FILENAMES").env_remove("OCL_ICD_DEFAULT_PLATFORM");
+    // Intel's SYCL runtime comes with a list that admits only Intel's OpenCL devices.
+    if std::env::var_os(SYCL_DEVICES).is_none() {
+        command.env(SYCL_DEVICES, "BackendName:opencl");
+    }
     if !driver::has_loader() {
         let mut path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         path.push(if path.is_empty() { "" } else { ":" });

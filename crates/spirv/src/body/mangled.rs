@@ -65,7 +65,8 @@ impl<'a> Reader<'a> {
         let base = if named {
             Param { name: self.name()?, ..Param::default() }
         } else if self.eat("S") {
-            let index = u8::from_str_radix(self.until_underscore()?, 36).map_or(0, |it| usize::from(it) + 1);
+            let index = u8::from_str_radix(self.until_underscore()?, 36)
+                .map_or(0, |it| usize::from(it) + 1);
             self.seen.get(index).copied().unwrap_or_default()
         } else if self.eat("v") || self.eat("z") {
             Param::default()
