@@ -14,8 +14,8 @@ use crate::lower::Purpose;
 use crate::source::Location;
 use crate::{Features, Options, Outcome, Preprocessed, limits, preprocess, translate};
 
-/// Makes an executable of linked units: drops what no kernel reaches, adds the library functions
-/// that are called, and reports what is still undefined.
+/// Makes an executable of linked units: drops what no kernel reaches, makes indirect calls direct,
+/// adds the library functions that are called, and reports what is still undefined.
 pub fn finish(module: Module) -> Outcome<Module> {
     finish_unit(module, None)
 }
@@ -23,6 +23,7 @@ pub fn finish(module: Module) -> Outcome<Module> {
 /// [`finish`], which can quote the source if the program is one unit.
 pub(crate) fn finish_unit(mut module: Module, source: Option<&Preprocessed>) -> Outcome<Module> {
     module.drop_unreachable();
+    module.resolve_indirect_calls();
     // An import appends declarations of what it calls, so the table grows under the loop.
     let mut id = FuncId(0);
     while let Some(func) = module.functions.get(id) {

@@ -12,6 +12,7 @@ pub mod cfg;
 mod entity;
 pub mod eval;
 mod function;
+mod indirect;
 mod link;
 mod module;
 mod op;

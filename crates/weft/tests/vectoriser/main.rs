@@ -28,7 +28,10 @@ struct Case {
 impl Case {
     fn read(path: &Path) -> Self {
         let source = std::fs::read_to_string(path).unwrap();
-        let built = weftcl_clc::build(&source, "");
+        let built = match path.extension().is_some_and(|it| it == "ir") {
+            true => weftcl_clc::finish(weftcl_ir::text::parse(&source).unwrap()),
+            false => weftcl_clc::build(&source, ""),
+        };
         let module = built.value.unwrap_or_else(|| panic!("{}", built.log));
         Self { kernel: module.function_named("k").unwrap(), module, source }
     }
@@ -138,14 +141,29 @@ impl Case {
     }
 }
 
+fn check(file: &str) -> Case {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectoriser/kernels");
+    let case = Case::read(&folder.join(file));
+    case.check_text();
+    case.check_results(&Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search));
+    case
+}
+
+/// OpenCL C cannot say this, but SPIR-V can.
+#[test]
+fn indirect_calls() {
+    let case = check("indirect_calls.ir");
+    let called = |x: u32| if x & 8 == 0 { 3 * x } else { x * x };
+    let expected =
+        case.with_args(|_| ()).1[0].iter().map(|line| Line(line.0.map(called))).collect();
+    assert!(case.run(Form::Simple).1 == [expected] as [Vec<Line>; 1]);
+}
+
 macro_rules! files {
     ($($name:ident)*) => {$(
         #[test]
         fn $name() {
-            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectoriser/kernels");
-            let case = Case::read(&folder.join(concat!(stringify!($name), ".cl")));
-            case.check_text();
-            case.check_results(&Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search));
+            check(concat!(stringify!($name), ".cl"));
         }
     )*};
 }
@@ -156,4 +174,5 @@ files! {
     rows_are_unrolled rows_share_loads solo_groups sums_are_deferred large_outputs_stream
     grid_stride_fetches_ahead wrapping_indices own_stores_blend
     sub_group_patterns sub_group_permutes sub_group_ids_are_scalar sub_group_turns
+    recursion_is_masked
 }
