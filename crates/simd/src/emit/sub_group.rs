@@ -61,17 +61,17 @@ impl Body<'_, '_> {
 }
 
 impl Code<'_> {
-    /// Gives a scalar. The first steps are between whole registers.
+    /// Gives a scalar. The vector is halved until it is one narrow register.
     fn reduce(&mut self, op: BinOp, ty: Type, mut lanes: u32, mut value: String) -> String {
-        while lanes > 2 {
+        while lanes * ty.bytes() > 16 {
             let text = self.ty(ty, lanes);
             lanes /= 2;
             let [low, high] =
                 [0, lanes].map(|first| self.shuffle(&text, &value, "poison", first..first + lanes));
             value = self.binary(op, ty, lanes, (&low, &high), None);
         }
-        let [low, high] = [0, 1].map(|lane| self.extract(ty, 2, &value, lane));
-        self.binary(op, ty, 1, (&low, &high), None)
+        let all = self.reduce_clusters(op, ty, lanes, lanes, value);
+        self.extract(ty, lanes, &all, 0)
     }
 
     fn reduce_clusters(

@@ -1,6 +1,6 @@
 //! Estimates what a kernel costs with its lanes along one dimension.
 
-use weftcl_ir::{BinOp, Block, Function, Op, Table, Type, UnOp, Value};
+use weftcl_ir::{BinOp, Block, Function, Op, SubGroupOp, Table, Type, UnOp, Value};
 
 use crate::Request;
 use crate::analysis::records::moved_type;
@@ -115,6 +115,7 @@ fn cost(func: &Function, inst: Value) -> f64 {
     match func.op(inst) {
         Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnOp::Sqrt) => 6.0,
         Op::Atomic(_) => 4.0,
+        Op::SubGroup(SubGroupOp::Reduce(..) | SubGroupOp::Scan(_)) => 6.0,
         Op::Call(_) | Op::Host(_) => 20.0,
         Op::Query(..) | Op::Cast(_) | Op::Binary(BinOp::PtrAdd) => 0.25,
         _ => 1.0,
@@ -149,12 +150,15 @@ fn chains(func: &Function, analysis: &Analysis, block: Block) -> u32 {
     let mut ready = Table::filled(func.values.len(), 0.0);
     let (mut longest, mut cycles) = (0.0f64, 0.5);
     for &inst in &func.blocks[block].insts {
-        if analysis.shapes[inst].lanes.is_affine() {
+        // What a sub-group has worked out together is a scalar, but still part of the chain.
+        let follows = func.args(inst).iter().any(|&arg| ready[arg] > 0.0);
+        if analysis.shapes[inst].lanes.is_affine() && !follows {
             continue;
         }
         let latency = match func.op(inst) {
             Op::Load(_) | Op::Store(_) | Op::Select | Op::Cmp(_) => 1.0,
             Op::Binary(BinOp::Mul) => 3.0,
+            Op::SubGroup(_) => 4.0 * cost(func, inst),
             _ if func.ty(inst).is_float() => 3.0 + cost(func, inst),
             _ => 1.0,
         };

@@ -3,7 +3,7 @@
 // run: global=192 local=96 words=256
 // check: <32 x i32> <i32 16, i32 17,
 // check: <32 x i32> <i32 31, i32 0, i32 1,
-// check: add <2 x i32>
+// check: add <4 x i32>
 // check-not: avx2.permd
 __attribute__((intel_reqd_sub_group_size(32)))
 kernel void k(global const uint *in, global uint *out) {
