@@ -53,6 +53,17 @@ fn two_queues() {
 }
 
 #[test]
+fn cpu_and_gpu() {
+    let mut cpu_only = weft_run(&["--device", "cpu"], &built("examples/cpu_and_gpu"));
+    prints(&mut cpu_only, true, &["there is no GPU", "all 131072 counts are right"]);
+}
+
+#[test]
+fn linked_list() {
+    prints(example("linked_list").env("WEFT_TIER", "tuned"), true, &["reversed 256 lists"]);
+}
+
+#[test]
 fn tiles() {
     prints(&mut example("tiles"), true, &["@@", "4 threads rendered every tile right"]);
 }

@@ -7,7 +7,7 @@ use weftcl_ir::Module;
 use weftcl_runtime::Features;
 use weftcl_runtime::device::{
     Allocation, Arg, Device, DeviceError, DeviceInfo, DeviceKernel, DeviceKind, DeviceProgram,
-    Engine, Epilogue, Execution, Extent, LoadOptions, NdRange, Route, Strided, SvmLevel,
+    Divisible, Engine, Epilogue, Execution, Extent, LoadOptions, NdRange, Route, Strided, SvmLevel,
 };
 use weftcl_simd::Isa;
 
@@ -77,6 +77,10 @@ impl Device for Cpu {
             Some(memory) => Ok(Box::new(memory)),
             None => Err(DeviceError(format!("the system has no room for {size} more bytes"))),
         }
+    }
+
+    fn divisible(&self) -> Option<&dyn Divisible> {
+        Some(self)
     }
 
     /// Optimising changes no result, so `-cl-opt-disable` has nothing to turn off here.

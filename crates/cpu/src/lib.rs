@@ -9,6 +9,7 @@ pub mod direct;
 mod family;
 mod kernel;
 mod memory;
+mod part;
 mod program;
 mod run;
 mod tier;

@@ -5,6 +5,7 @@ use crate::api::{
     absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, il::*, image::*,
 };
 use crate::api::{kernel::*, launch::*, memory::*, platform::*, program::*, queue::*, sampler::*};
+use crate::api::{partition::*, svm::*};
 
 #[repr(transparent)]
 pub struct Table(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::device::Device;
+use crate::memory::Pointers;
 use crate::place::{Place, Remote};
 use crate::{Destructors, Result, Tag, ensure};
 
@@ -17,6 +18,7 @@ pub struct Context {
     pub(crate) host: &'static dyn Device,
     /// The devices with memory of their own. With none, nothing ever moves.
     pub(crate) remotes: Vec<Remote>,
+    pub(crate) pointers: Pointers,
     /// The property list as it was given.
     pub properties: Vec<isize>,
     listener: Option<Listener>,
@@ -34,8 +36,17 @@ impl Context {
         let remotes: Vec<_> = devices.iter().copied().filter_map(Remote::of).collect();
         let most = Place::MAX_REMOTES;
         ensure!(remotes.len() <= most, OutOfResources, "a context can have {most} GPUs at most");
-        let (destructors, tag) = Default::default();
-        Ok(Arc::new(Self { destructors, tag, devices, host, remotes, properties, listener }))
+        let (destructors, tag, pointers) = Default::default();
+        Ok(Arc::new(Self {
+            destructors,
+            tag,
+            devices,
+            host,
+            remotes,
+            pointers,
+            properties,
+            listener,
+        }))
     }
 
     /// The size of the largest memory object that some device can hold.

@@ -30,6 +30,27 @@ pub trait Device: Send + Sync {
         module: Arc<Module>,
         options: LoadOptions,
     ) -> Result<Arc<dyn DeviceProgram>, DeviceError>;
+
+    fn divisible(&self) -> Option<&dyn Divisible> {
+        None
+    }
+
+    /// The device that this one is a part of.
+    fn parent(&self) -> Option<&'static dyn Device> {
+        None
+    }
+}
+
+/// A device that can have sub-devices.
+pub trait Divisible {
+    /// A device with some of the compute units of `parent`, which is this one or a part of it.
+    /// It runs the kernels that were loaded for any of them.
+    fn part(&self, parent: &'static dyn Device, compute_units: u32) -> Box<dyn Device>;
+}
+
+/// A device, and then each that it is a part of.
+pub fn lineage(device: &'static dyn Device) -> impl Iterator<Item = &'static dyn Device> {
+    std::iter::successors(Some(device), |device| device.parent())
 }
 
 impl PartialEq for dyn Device {
@@ -106,7 +127,6 @@ pub struct DeviceInfo {
 /// How much virtual memory a device shares with the host. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SvmLevel {
-    None,
     /// What `clSVMAlloc` gives, between a map and an unmap.
     Coarse,
     /// Any memory of the process at any time, with atomics.

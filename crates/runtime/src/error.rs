@@ -67,6 +67,7 @@ pub enum Code {
     ExecStatusErrorForEventsInWaitList = -14,
     CompileProgramFailure = -15,
     LinkProgramFailure = -17,
+    DevicePartitionFailed = -18,
     KernelArgInfoNotAvailable = -19,
     InvalidValue = -30,
     InvalidDeviceType = -31,
@@ -104,6 +105,7 @@ pub enum Code {
     InvalidImageDescriptor = -65,
     InvalidCompilerOptions = -66,
     InvalidLinkerOptions = -67,
+    InvalidDevicePartitionCount = -68,
     InvalidSpecId = -71,
 }
 

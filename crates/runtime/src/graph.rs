@@ -232,10 +232,30 @@ impl<T> Graph<T> {
         self.nodes[id.index as usize].job.as_ref().filter(|_| self.is_pending(id))
     }
 
-    /// The unfinished nodes for which `wanted` holds. It is given no job for one that has none.
-    pub fn find(&self, wanted: impl Fn(Option<&T>) -> bool) -> Vec<NodeId> {
-        let nodes = (0..).zip(&self.nodes).filter(|it| it.1.pending && wanted(it.1.job.as_ref()));
-        nodes.map(|(index, node)| NodeId { index, serial: node.serial }).collect()
+    fn ids(&self) -> impl Iterator<Item = (NodeId, &Node<T>)> {
+        let nodes = (0..).zip(&self.nodes).filter(|(_, node)| node.pending);
+        nodes.map(|(index, node)| (NodeId { index, serial: node.serial }, node))
+    }
+
+    /// The nodes that have such a job, and are not having a turn.
+    pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<NodeId> {
+        self.ids()
+            .filter(|(_, node)| node.job.as_ref().is_some_and(&wanted))
+            .map(|it| it.0)
+            .collect()
+    }
+
+    /// The nodes with a channel that come after none without. They end whatever the application does.
+    pub fn self_sufficient(&self) -> Vec<NodeId> {
+        let mut held = vec![false; self.nodes.len()];
+        let holders = self.ids().filter(|(_, node)| node.channel == Channel::NONE);
+        let mut work: Vec<_> = holders.map(|(id, _)| id.index).collect();
+        while let Some(index) = work.pop() {
+            if !std::mem::replace(&mut held[index as usize], true) {
+                work.extend(&self.nodes[index as usize].before);
+            }
+        }
+        self.ids().map(|it| it.0).filter(|id| !held[id.index as usize]).collect()
     }
 
     /// The nodes that one was ordered after.

@@ -3,6 +3,7 @@
 //! One that the host does has one turn. One for a stream has two: it is *issued* in the first, and
 //! its event ends in the second, when it has landed and all that it comes after has ended.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use crate::device::{DeviceError, Epilogue, Mark};
 use crate::graph::NodeId;
 use crate::lane::Ticket;
 use crate::work::Submission;
-use crate::{Code, Event, Queue, Stage, Work, describe_panic};
+use crate::{Code, Context, Event, Queue, Stage, Work, describe_panic};
 
 pub struct Job {
     work: Work,
@@ -31,6 +32,11 @@ struct Issued {
 impl Job {
     pub fn new(work: Work, event: Option<Arc<Event>>, queue: Arc<Queue>, observed: bool) -> Self {
         Self { work, event, queue, observed, issue: None }
+    }
+
+    /// Whether it may use the block of this context that has these addresses.
+    pub fn may_use(&self, context: &Context, block: &Range<usize>) -> bool {
+        std::ptr::eq(&*self.queue.context, context) && self.work.may_use(block)
     }
 
     pub fn ticket(&self) -> Option<&Ticket> {

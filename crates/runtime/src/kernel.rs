@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use weftcl_builtins::image::Descriptor;
 use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, FuncId, Function, KernelInfo, Module, Space};
 
-use crate::device::{Arg, Bytes, Device, DeviceKernel, KernelLimits, MEMORY_ALIGN};
+use crate::device::{Arg, Bytes, Device, DeviceKernel, KernelLimits, MEMORY_ALIGN, lineage};
+use crate::memory::Pointee;
 use crate::program::Attachment;
 use crate::writes::written_args;
 use crate::{Access, Context, Memory, Program, Result, Sampler, bail, ensure, error};
@@ -18,6 +19,8 @@ pub enum ArgValue<'a> {
     Memory(Option<Arc<Memory>>),
     Sampler(Arc<Sampler>),
     Local(usize),
+    /// Any address that the device can use.
+    Pointer(usize),
 }
 
 /// What an [`Arg`] points into.
@@ -36,6 +39,10 @@ pub(crate) struct Call {
     pub builds: Arc<[DeviceBuild]>,
     pub args: Vec<Arg>,
     pub referents: Vec<Referent>,
+    /// The buffers that it reaches by their device addresses.
+    pub indirect_buffers: Vec<Weak<Memory>>,
+    /// It may reach blocks that no argument points to.
+    pub indirect_blocks: bool,
 }
 
 /// A kernel as it was built for one device.
@@ -67,7 +74,7 @@ impl DeviceBuild {
     }
 
     pub(crate) fn may_write(&self, arg: usize) -> bool {
-        self.written.get_or_init(|| written_args(&self.module, self.id))[arg]
+        self.written.get_or_init(|| written_args(&self.module, self.id)).get(arg) != Some(&false)
     }
 
     fn takes_the_same_as(&self, other: &Self) -> bool {
@@ -111,7 +118,10 @@ impl Kernel {
         let count = first.info().args.len();
         let (args, referents) = (vec![Arg::Word(0); count], vec![Referent::Unset; count]);
         let builds = Arc::<[_]>::from(builds);
-        let call = Mutex::new(Arc::new(Call { builds: builds.clone(), args, referents }));
+        let (indirect_buffers, indirect_blocks) = Default::default();
+        let call =
+            Call { builds: builds.clone(), args, referents, indirect_buffers, indirect_blocks };
+        let call = Mutex::new(Arc::new(call));
         Ok(Arc::new(Self { attachment, builds, has_arg_info, call }))
     }
 
@@ -135,7 +145,8 @@ impl Kernel {
     }
 
     pub(crate) fn build_index(&self, device: &'static dyn Device) -> Result<usize> {
-        self.builds.iter().position(|build| build.device == device).ok_or_else(|| {
+        let index = |device| self.builds.iter().position(|build| build.device == device);
+        lineage(device).find_map(index).ok_or_else(|| {
             let device = &device.info().name;
             error!(InvalidProgramExecutable, "{}'s program is not built for {device}", self.name())
         })
@@ -187,9 +198,10 @@ impl Kernel {
             (ArgKind::Pointer(Space::Local), &ArgValue::Local(size)) => {
                 (Arg::Local(size), Referent::Nothing)
             }
-            (ArgKind::Pointer(_), ArgValue::Memory(None)) => {
+            (ArgKind::Pointer(_), ArgValue::Memory(None) | ArgValue::Pointer(0)) => {
                 (Arg::Buffer(Bytes { address: 0, size: 0 }), Referent::Nothing)
             }
+            (ArgKind::Pointer(_), &ArgValue::Pointer(address)) => self.pointer_arg(address),
             (kind, ArgValue::Memory(Some(memory))) => {
                 (self.memory_arg(index, kind, memory)?, Referent::Memory(Arc::downgrade(memory)))
             }
@@ -205,6 +217,36 @@ impl Kernel {
             (call.args[index], call.referents[index]) = (arg, referent);
         }
         Ok(())
+    }
+
+    fn pointer_arg(&self, address: usize) -> (Arg, Referent) {
+        let (address, object, referent) = match self.context().pointee(address) {
+            Pointee::Block(block) => (address, block.bytes, Referent::Nothing),
+            Pointee::Buffer(buffer, offset) => {
+                let referent = Referent::Memory(Arc::downgrade(&buffer));
+                (buffer.bytes.address + offset, buffer.bytes, referent)
+            }
+            Pointee::Unknown => (address, Bytes::ALL, Referent::Nothing),
+        };
+        (Arg::Pointer { address, object }, referent)
+    }
+
+    /// Replaces the buffers that launches reach by device address, given an address in each.
+    pub fn set_indirect_buffers(&self, addresses: &[usize]) {
+        let buffer = |&address| match self.context().pointee(address) {
+            Pointee::Buffer(buffer, _) => Some(Arc::downgrade(&buffer)),
+            _ => None,
+        };
+        let buffers = addresses.iter().filter_map(buffer).collect();
+        Arc::make_mut(&mut self.call.lock()).indirect_buffers = buffers;
+    }
+
+    /// Says that launches may reach blocks that no argument points to.
+    pub fn allow_indirect_blocks(&self) {
+        let mut call = self.call.lock();
+        if !call.indirect_blocks {
+            Arc::make_mut(&mut call).indirect_blocks = true;
+        }
     }
 
     fn memory_arg(&self, index: usize, kind: ArgKind, memory: &Memory) -> Result<Arg> {

@@ -1,6 +1,6 @@
 //! Launches: a kernel, a snapshot of its arguments, and a range that has been checked.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 use weftcl_builtins::image::Descriptor;
@@ -25,7 +25,7 @@ pub struct Launch {
     /// Which of the call's builds it runs.
     build: usize,
     range: NdRange,
-    /// The object of each [`Referent::Memory`], in order.
+    /// The object of each [`Referent::Memory`] in order, and then the indirect buffers.
     retained: SmallVec<[Arc<Memory>; 4]>,
     /// Whether the context has several memories.
     may_move: bool,
@@ -47,6 +47,7 @@ impl Launch {
                 Referent::Nothing | Referent::Bytes(_) => {}
             }
         }
+        retained.extend(call.indirect_buffers.iter().filter_map(Weak::upgrade));
         let needed = call.local_memory(call.builds[build].limits());
         let most = device.info().local_memory;
         ensure!(
@@ -62,6 +63,12 @@ impl Launch {
 
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Memory>> {
         self.retained.iter()
+    }
+
+    pub fn may_use(&self, block: &std::ops::Range<usize>) -> bool {
+        let points_there =
+            |arg: &Arg| matches!(arg, Arg::Pointer { address, .. } if block.contains(address));
+        self.call.indirect_blocks || self.call.args.iter().any(points_there)
     }
 
     /// Whether it could start at `place` with nothing to move.
@@ -88,10 +95,11 @@ impl Launch {
         let images = self.objects().filter(|memory| memory.image().is_some()).count();
         let mut descriptors = Vec::with_capacity(images);
         let indices = (0..).zip(referents).filter(|it| matches!(it.1, Referent::Memory(_)));
-        for ((index, _), memory) in indices.zip(self.objects()) {
+        let mut objects = self.objects();
+        for ((index, _), memory) in indices.zip(&mut objects) {
             let Some(copies) = memory.copies() else { continue };
-            let access = Access { read: true, write: build.may_write(index) };
-            let base = copies.acquire(&memory.context, memory.span(), place, access)?;
+            let written = || build.may_write(index);
+            let base = copies.acquire(&memory.context, memory.span(), place, true, written)?;
             let moved = |bytes: Bytes| Bytes { address: base + bytes.address, ..bytes };
             match (&mut args[index], memory.image()) {
                 (Arg::Image { descriptor, pixels }, Some(image)) => {
@@ -108,6 +116,7 @@ impl Launch {
                 _ => {}
             }
         }
+        objects.try_for_each(|memory| memory.whole().locate(place, Access::BOTH).map(drop))?;
         launch(&*build.code, &self.range, &args)
     }
 }

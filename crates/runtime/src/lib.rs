@@ -41,7 +41,7 @@ pub use float_mode::DefaultMode;
 pub use image::{Format, Image, ImageShape, Pitches, check_format, supports_format};
 pub use kernel::{ArgValue, DeviceBuild, Kernel};
 pub use launch::Range;
-pub use memory::{Access, Contents, Mapping, Memory, Usage};
+pub use memory::{Access, Block, BlockKind, Contents, Mapping, Memory, Usage};
 pub use object::{Destructors, Tag};
 pub use program::{Binary, BuildReport, BuildStatus, Program};
 pub use queue::{Command, Ordering, Queue, QueueMode};

@@ -9,7 +9,7 @@ use weftcl_spirv::{Constants, Il};
 
 use crate::compiler::{Compiler, Executable, Header, Product};
 use crate::context::distinct;
-use crate::device::Device;
+use crate::device::{Device, lineage};
 use crate::{BinaryKind, Code, Context, Error, Result, Tag, bail, ensure, error, thread};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -229,10 +229,13 @@ impl Program {
         index.ok_or_else(|| error!(InvalidDevice, "the device is not one of the program's"))
     }
 
-    /// The indices of these devices, or of all if there are none.
+    /// The indices of these devices and their parts, or of all if there are none.
     fn choose(&self, devices: Devices) -> Result<Vec<usize>> {
         let devices = distinct(if devices.is_empty() { &self.devices } else { devices });
-        devices.into_iter().map(|device| self.index_of(device)).collect()
+        devices.iter().try_for_each(|&device| self.index_of(device).map(drop))?;
+        let is_chosen =
+            |&index: &usize| lineage(self.devices[index]).any(|it| devices.contains(&it));
+        Ok((0..self.devices.len()).filter(is_chosen).collect())
     }
 
     /// Claims the program for a build, which [`Self::run`] then ends.

@@ -55,6 +55,8 @@ impl Rect {
 #[derive(Clone)]
 pub struct Region {
     pub(crate) owner: Option<Arc<Memory>>,
+    /// The only place where it can be used, if there is just one.
+    pub(crate) home: Option<Place>,
     pub(crate) corner: Strided,
     pub(crate) extent: Extent,
 }
@@ -93,14 +95,18 @@ impl Memory {
             "the region ends at byte {end} of a buffer of {} bytes",
             self.size()
         );
-        Ok(Region { owner: Some(self.clone()), corner, extent })
+        Ok(Region::new(Some(self.clone()), corner, extent))
     }
 }
 
 impl Region {
+    fn new(owner: Option<Arc<Memory>>, corner: Strided, extent: Extent) -> Self {
+        Self { home: owner.is_none().then_some(Place::HOST), owner, corner, extent }
+    }
+
     fn run(owner: Option<Arc<Memory>>, address: usize, size: usize) -> Self {
         let corner = Strided { address, row_pitch: size, slice_pitch: size };
-        Self { owner, corner, extent: Extent { row_bytes: size, rows: 1, slices: 1 } }
+        Self::new(owner, corner, Extent { row_bytes: size, rows: 1, slices: 1 })
     }
 
     /// A run of the application's memory.
@@ -120,7 +126,7 @@ impl Region {
     /// As for [`Self::host_range`].
     pub unsafe fn host_rect(address: usize, rect: Rect, extent: Extent) -> Result<Self> {
         ensure!(address != 0, InvalidValue, "the host pointer is NULL");
-        Ok(Self { owner: None, corner: rect.place(address, extent)?.0, extent })
+        Ok(Self::new(None, rect.place(address, extent)?.0, extent))
     }
 
     pub(crate) fn address(&self) -> usize {
@@ -191,17 +197,12 @@ impl Region {
         Ok(())
     }
 
-    /// The only place where it can be used, if there is just one.
-    pub(crate) fn home(&self) -> Option<Place> {
-        self.owner.as_ref().map_or(Some(Place::HOST), |owner| owner.home())
-    }
-
     /// Whether [`Self::locate`] would give `place`, with nothing to move.
     pub(crate) fn is_at_hand(&self, place: Place, access: Access) -> bool {
         match self.owner.as_ref().and_then(|owner| owner.copies()) {
             Some(_) if !access.read && self.is_dense() => true,
             Some(copies) => copies.is_at_hand(self.span(), place),
-            None => self.home().is_none_or(|home| home == place),
+            None => self.home.is_none_or(|home| home == place),
         }
     }
 
@@ -213,10 +214,11 @@ impl Region {
             && let Some(copies) = owner.copies()
         {
             // Validity is kept for runs, so the gaps between rows come along.
-            let access = Access { read: access.read || !self.is_dense(), ..access };
-            corner.address += copies.acquire(&owner.context, self.span(), place, access)?;
+            let read = access.read || !self.is_dense();
+            corner.address +=
+                copies.acquire(&owner.context, self.span(), place, read, || access.write)?;
         }
-        Ok(Located { place: self.home().unwrap_or(place), corner, extent })
+        Ok(Located { place: self.home.unwrap_or(place), corner, extent })
     }
 
     /// Makes the bytes ready to be copied by a device at `place`, which can read the host's as well.
@@ -254,7 +256,7 @@ impl Located {
     /// object into its own memory is a common way to wait for it, and costs nothing.
     pub fn copy_on_host(self, to: Self, host: &dyn Engine) -> Result<(), DeviceError> {
         let extent = self.extent;
-        let [from, to] = [self, to].map(|side| Region { owner: None, corner: side.corner, extent });
+        let [from, to] = [self, to].map(|side| Region::new(None, side.corner, extent));
         if from.corner == to.corner {
             return Ok(());
         }
@@ -291,11 +293,7 @@ mod tests {
         for x in 0..12 {
             for (row_pitch, slice_pitch) in [(2, 4), (3, 9), (4, 8), (5, 20)] {
                 let rect = Rect { origin: [x, 0, 0], row_pitch, slice_pitch };
-                regions.push(Region {
-                    owner: None,
-                    corner: rect.place(1, extent).unwrap().0,
-                    extent,
-                });
+                regions.push(Region::new(None, rect.place(1, extent).unwrap().0, extent));
             }
         }
         let bytes = |region: &Region| region.rows().flatten().collect::<HashSet<_>>();

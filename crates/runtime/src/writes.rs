@@ -5,9 +5,20 @@
 use std::collections::HashMap;
 
 use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Function, Module, Op, Table, Value};
+use weftcl_opt::{Known, Level};
 
-/// By argument.
+/// By argument, or empty if that cannot be told.
 pub fn written_args(module: &Module, kernel: FuncId) -> Vec<bool> {
+    let search = || {
+        // Until then, parameters live in variables.
+        let (mut module, kernel) = weftcl_opt::extract(module, kernel);
+        weftcl_opt::optimize(&mut module, kernel, Level::Quick, &Known::default());
+        search(&module, kernel)
+    };
+    crate::thread::isolated(search).unwrap_or_default()
+}
+
+fn search(module: &Module, kernel: FuncId) -> Vec<bool> {
     let mut search = Search { module, known: HashMap::new() };
     let args = module.functions[kernel].kernel.iter().flat_map(|info| &info.args);
     let written = args.enumerate().map(|(index, arg)| match arg.kind {

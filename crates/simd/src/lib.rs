@@ -20,7 +20,7 @@ use weftcl_abi::LocalLayout;
 use weftcl_ir::{ArgKind, FuncId, Module, Op, Space};
 use weftcl_opt::Level;
 
-use analysis::{Analysis, GroupView};
+use analysis::{Analysis, GroupView, origins};
 use plan::{Tile, buffers};
 use prepare::{Pauses, callees, induction, polling, runs, solo, sub_groups};
 
@@ -38,6 +38,8 @@ const IN_PLACE_LIMIT: usize = 6000;
 /// Vectorises one kernel of a linked, unoptimised module.
 pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tuned, Error> {
     let (mut module, kernel) = optimize(module, kernel, request)?;
+    let small_objects = request.small_objects && origins::stays_in_known_objects(&module, kernel);
+    let request = &Request { small_objects, ..request.clone() };
     let locals = LocalLayout::new(&module, kernel);
     let sub_group = sub_groups::width(&module, kernel);
 

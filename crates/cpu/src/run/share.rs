@@ -7,6 +7,7 @@
 //! The first unfinished unit is always being run, or is next for a thread that is running. So a
 //! work-group may wait for one with a lower id, as it may on GPUs.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -23,6 +24,22 @@ const THREAD_NS: f32 = 1_500.0;
 const WAKE_NS: f32 = 40_000.0;
 /// The shortest and longest chunks: claiming one should be free, and so should waiting for one.
 const CHUNK_NS: Range<f32> = 2_000.0..400_000.0;
+
+thread_local! {
+    static THREAD_LIMIT: Cell<u32> = const { Cell::new(u32::MAX) };
+}
+
+/// Calls `body`, whose work is shared among at most this many threads.
+pub fn with_thread_limit<T>(limit: u32, body: impl FnOnce() -> T) -> T {
+    struct Restore(u32);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            THREAD_LIMIT.set(self.0);
+        }
+    }
+    let _restore = Restore(THREAD_LIMIT.replace(limit));
+    body()
+}
 
 pub type Body<'a> = &'a (dyn Fn(Range<u32>, &mut Workspace) + Sync);
 
@@ -44,6 +61,7 @@ impl Work {
 
     /// Calls `body` on every unit once. Returns the sum of the time that the threads spent on it.
     pub fn run(mut self, workspace: &mut Workspace, body: Body<'_>) -> u64 {
+        self.max_threads = self.max_threads.min(THREAD_LIMIT.get() as usize);
         let threads = self.threads(self.units);
         if threads > 1 {
             return self.run_shared(0, threads, workspace, body);
@@ -200,6 +218,20 @@ mod tests {
             }
         });
         assert!(counts.iter().all(|count| count.load(Relaxed) == 1), "{work:?}");
+    }
+
+    #[test]
+    fn a_limit_of_one_keeps_all_the_work_on_the_caller() {
+        let (caller, done) = (std::thread::current().id(), AtomicU32::new(0));
+        let body = |chunk: Range<u32>, _: &mut Workspace| {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            done.fetch_add(
+                chunk.len() as u32 * u32::from(std::thread::current().id() == caller),
+                Relaxed,
+            );
+        };
+        with_thread_limit(1, || Work::new(64, Some(1e6)).run(&mut Workspace::default(), &body));
+        assert_eq!((done.into_inner(), THREAD_LIMIT.get()), (64, u32::MAX));
     }
 
     #[test]

@@ -287,7 +287,8 @@ impl Engine for Line {
             match arg {
                 Arg::Buffer(bytes) => bytes.address = device.real(bytes.address),
                 Arg::Pointer { address, object } => {
-                    (*address, object.address) = (device.real(*address), device.real(object.address));
+                    (*address, object.address) =
+                        (device.real(*address), device.real(object.address));
                 }
                 Arg::Image { descriptor, pixels } => {
                     // SAFETY: a descriptor is in the host's memory during the call.
@@ -303,7 +304,8 @@ impl Engine for Line {
             }
         }
         // SAFETY: a command keeps its kernel until its work is done.
-        let kernel = unsafe { std::mem::transmute::<&dyn DeviceKernel, &'static dyn DeviceKernel>(kernel) };
+        let kernel =
+            unsafe { std::mem::transmute::<&dyn DeviceKernel, &'static dyn DeviceKernel>(kernel) };
         let faulty = device.faulty.swap(false, Relaxed);
         device.counts.launches.fetch_add(1, Relaxed);
         self.push(move || {

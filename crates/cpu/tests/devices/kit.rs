@@ -25,8 +25,8 @@ kernel void sample(global uint *to, read_only image2d_t from, uint row) {
 }";
 
 pub const CPU: usize = 0;
-pub const IN_ORDER: QueueMode = QueueMode { out_of_order: false, profiling: false };
-pub const OUT_OF_ORDER: QueueMode = QueueMode { out_of_order: true, profiling: false };
+pub const IN_ORDER: QueueMode = QueueMode { out_of_order: false, profiling: false, priority: 0 };
+pub const OUT_OF_ORDER: QueueMode = QueueMode { out_of_order: true, ..IN_ORDER };
 
 pub struct Setup {
     pub context: Arc<Context>,
@@ -96,7 +96,8 @@ pub fn usage() -> Usage {
 }
 
 pub fn launch(queue: &Queue, kernel: &Kernel, items: usize) -> Work {
-    let range = Range { dimensions: 1, offset: [0; 3], global_size: [items, 1, 1], local_size: None };
+    let range =
+        Range { dimensions: 1, offset: [0; 3], global_size: [items, 1, 1], local_size: None };
     Work::launch(queue.device, kernel, range).unwrap()
 }
 

@@ -4,4 +4,5 @@ mod apart;
 mod kit;
 mod model;
 mod ordering;
+mod pointers;
 mod residency;

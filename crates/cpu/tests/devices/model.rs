@@ -68,7 +68,9 @@ impl Run {
         let event = enqueue(queue, work, &after);
         for (unit, writes) in uses.iter().flat_map(units) {
             match writes {
-                true => self.hazards[unit] = Hazards { writer: Some(event.clone()), readers: vec![] },
+                true => {
+                    self.hazards[unit] = Hazards { writer: Some(event.clone()), readers: vec![] }
+                }
                 false => self.hazards[unit].readers.push(event.clone()),
             }
         }
@@ -160,7 +162,8 @@ fn random_commands_agree_with_a_model() {
         let mut borrowed = model[..WORDS].to_vec();
         let mut buffers = Vec::from_iter(model.chunks(WORDS).map(|words| it.buffer(words)));
         buffers[0] = it.buffer_with(WORDS, Contents::Borrowed(borrowed.as_mut_ptr() as usize));
-        let queues = Vec::from_iter((0..6).map(|n| it.queue(n / 2, [IN_ORDER, OUT_OF_ORDER][n % 2])));
+        let queues =
+            Vec::from_iter((0..6).map(|n| it.queue(n / 2, [IN_ORDER, OUT_OF_ORDER][n % 2])));
         let (random, hazards) = (Random(seed), vec![Hazards::default(); BUFFERS * UNITS]);
         let mut run = Run { it, random, queues, buffers, model, hazards, transfers: Vec::new() };
         (0..600).for_each(|_| run.step());

@@ -86,7 +86,9 @@ fn profiled_commands_have_the_devices_times() {
     let released = now();
     queue.finish().unwrap();
     let [a, b] = events.map(|event| event.times().unwrap());
-    assert!([a.queued, b.queued, released, a.started, a.ended, b.started, b.ended, now()].is_sorted());
+    assert!(
+        [a.queued, b.queued, released, a.started, a.ended, b.started, b.ended, now()].is_sorted()
+    );
 }
 
 #[test]
@@ -108,17 +110,19 @@ fn a_fault_fails_its_event_and_its_dependents_and_no_others() {
 
     let fresh = it.buffer(&[1; 8]);
     for queue in [&cpu, &two] {
- run(queue, it.call(queue, "mix", [&fresh, &fresh], 0));
-}
+        run(queue, it.call(queue, "mix", [&fresh, &fresh], 0));
+    }
     assert_eq!(read(&cpu, &fresh), [16; 8]);
 }
 
 #[test]
 fn a_command_after_a_failed_event_never_reaches_the_device() {
     let it = Setup::new();
-    let (queue, buffer, gate) = (it.queue(1, IN_ORDER), resident(&it), Event::user(it.context.clone()));
+    let (queue, buffer, gate) =
+        (it.queue(1, IN_ORDER), resident(&it), Event::user(it.context.clone()));
     let mix = || it.call(&queue, "mix", [&buffer, &buffer], 1);
-    let events = [&[][..], std::slice::from_ref(&gate), &[]].map(|after| enqueue(&queue, mix(), after));
+    let events =
+        [&[][..], std::slice::from_ref(&gate), &[]].map(|after| enqueue(&queue, mix(), after));
     gate.set_user_status(-1).unwrap();
     queue.finish().unwrap();
     assert_eq!(events.map(|event| event.status() < 0), [false, true, true]);

@@ -88,7 +88,12 @@ fn an_image_shares_its_buffers_copies() {
 fn migration_moves_contents_unless_they_are_given_up() {
     let it = Setup::new();
     let (one, buffer) = (it.queue(1, IN_ORDER), it.buffer(&[1; 8]));
-    for (to_host, keep, moved) in [(false, true, (32, 0)), (true, false, (0, 0)), (false, false, (0, 0)), (true, true, (0, 32))] {
+    for (to_host, keep, moved) in [
+        (false, true, (32, 0)),
+        (true, false, (0, 0)),
+        (false, false, (0, 0)),
+        (true, true, (0, 32)),
+    ] {
         run(&one, Work::migrate(&one, vec![buffer.whole()], to_host, keep));
         assert_eq!(it.traffic(1), moved);
     }
@@ -124,7 +129,10 @@ fn each_device_has_its_own_build() {
     let statuses = [BuildStatus::Succeeded, BuildStatus::Failed, BuildStatus::None];
     assert_eq!(reports.each_ref().map(|it| it.status), statuses);
     assert_eq!(reports.each_ref().map(|it| it.log.is_empty()), [true, false, true]);
-    assert_eq!(Vec::from_iter(program.binaries().iter().map(|it| it.is_empty())), [false, true, true]);
+    assert_eq!(
+        Vec::from_iter(program.binaries().iter().map(|it| it.is_empty())),
+        [false, true, true]
+    );
     let unbuilt = Kernel::new(&program, "k").unwrap().on(one).err().unwrap();
     assert_eq!(unbuilt.code(), Code::InvalidProgramExecutable);
 

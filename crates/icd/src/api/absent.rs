@@ -10,8 +10,6 @@ fn refuse<T: Object, R>(handle: Handle<T>, feature: &str) -> Result<R> {
     bail!(InvalidOperation, "the device does not support {feature}")
 }
 
-const SVM: &str = "shared virtual memory (CL_DEVICE_SVM_CAPABILITIES is 0)";
-
 macro_rules! refused {
     ($($name:ident($object:ident): $feature:expr;)*) => {
         entries!($(fn $name(handle: Handle<$object>) -> Result<()> { refuse(handle, $feature) })*);
@@ -19,24 +17,11 @@ macro_rules! refused {
 }
 
 refused! {
-    clSVMFree(Context): SVM;
-    clEnqueueSVMFree(Queue): SVM;
-    clEnqueueSVMMemcpy(Queue): SVM;
-    clEnqueueSVMMemFill(Queue): SVM;
-    clEnqueueSVMMap(Queue): SVM;
-    clEnqueueSVMUnmap(Queue): SVM;
-    clEnqueueSVMMigrateMem(Queue): SVM;
-    clSetKernelArgSVMPointer(Kernel): SVM;
-    clSetKernelExecInfo(Kernel): SVM;
     clSetDefaultDeviceCommandQueue(Context): "queues on the device";
     clSetProgramReleaseCallback(Program): "destructors of program variables";
 }
 
 entries!(
-    fn clSVMAlloc(context: Handle<Context>) -> Result<*mut c_void> {
-        refuse(context, SVM)
-    }
-
     fn clCreatePipe(
         context: Handle<Context>,
         _flags: u64,
@@ -62,11 +47,6 @@ entries!(
         let context = context.get()?;
         DeviceId::all_in(device_list.required()?, &context)?;
         bail!(InvalidValue, "the device has no built-in kernels")
-    }
-
-    fn clCreateSubDevices(device: DeviceId) -> Result<()> {
-        device.get()?;
-        bail!(InvalidValue, "the device cannot be partitioned; WEFT_THREADS limits its cores")
     }
 );
 

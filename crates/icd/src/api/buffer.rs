@@ -25,9 +25,15 @@ fn create(
     host: usize,
 ) -> Result<Handle<Memory>> {
     let context = context.get()?;
-    let (usage, contents) = (memory::usage(flags, properties)?, memory::contents(flags, host)?);
+    let usage =
+        memory::usage_with(flags, properties, &[memory::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT])?;
+    let contents = memory::contents(flags, host)?;
     // SAFETY: the API obliges the application to keep `size` bytes at `host_ptr`.
-    Ok(Handle::new(unsafe { Memory::buffer(context, usage, size, contents) }?))
+    let buffer = unsafe { Memory::buffer(context, usage, size, contents) }?;
+    if memory::is_addressable(&buffer) {
+        buffer.publish()?;
+    }
+    Ok(Handle::new(buffer))
 }
 
 /// A copy between an object and the application's memory, in the direction that `access` gives.

@@ -7,6 +7,7 @@ use super::devices::reported_type;
 use super::language::{self, versioned};
 use super::platform::{self, PlatformId};
 use super::prelude::*;
+use super::{partition, svm, usm};
 
 /// Khronos gives out ids from 0x10000 to vendors without a PCI one. Weft has neither.
 const VENDOR_ID: u32 = 0;
@@ -20,9 +21,10 @@ fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
         .chain(features.extensions())
         .chain(views)
         .chain(super::il::EXTENSIONS)
+        .chain(svm::EXTENSIONS.map(|(name, _)| name))
 }
 
-fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
+fn info(device: &'static dyn Device, name: u32, reply: Reply) -> Result<()> {
     let (info, features) = (device.info(), device.features());
     match name {
         // Identity.
@@ -44,7 +46,7 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_ENDIAN_LITTLE
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => reply.boolean(true),
-        CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
+        CL_DEVICE_PARENT_DEVICE..=CL_DEVICE_REFERENCE_COUNT => partition::info(device, name, reply),
 
         // Execution.
         CL_DEVICE_MAX_COMPUTE_UNITS => reply.uint(info.compute_units),
@@ -56,10 +58,7 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(info.vector_bytes as usize),
         CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(info.parameter_bytes),
         CL_DEVICE_MAX_CONSTANT_ARGS | CL_DEVICE_MAX_SAMPLERS => reply.uint(MANY_ARGS),
-        CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(match info.kind {
-            DeviceKind::Cpu => CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL,
-            DeviceKind::Gpu => CL_EXEC_KERNEL,
-        }),
+        CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(super::queue::HOST_PROPERTIES),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(1),
 
@@ -86,6 +85,10 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
             reply.uint(if info.kind == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL })
         }
         CL_DEVICE_HOST_UNIFIED_MEMORY => reply.boolean(info.kind == DeviceKind::Cpu),
+        CL_DEVICE_SVM_CAPABILITIES => reply.ulong(svm::capabilities(info.svm)),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
+            reply.ulong(usm::capabilities(info.svm, name))
+        }
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => reply.boolean(false),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => reply.uint(MEMORY_ALIGN as u32 * 8),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => reply.uint(MEMORY_ALIGN as u32),
@@ -112,14 +115,11 @@ fn info(device: &dyn Device, name: u32, reply: Reply) -> Result<()> {
 
         // What is absent: see `super::absent`.
         CL_DEVICE_BUILT_IN_KERNELS => reply.text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => reply.empty(),
-        CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES => reply.size(0),
-        CL_DEVICE_PARTITION_AFFINITY_DOMAIN
-        | CL_DEVICE_SVM_CAPABILITIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => reply.ulong(0),
-        CL_DEVICE_PARTITION_MAX_SUB_DEVICES
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => reply.empty(),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
+            reply.ulong(0)
+        }
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS

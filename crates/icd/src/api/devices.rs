@@ -5,13 +5,14 @@
 
 use std::sync::OnceLock;
 
-use weftcl_runtime::device::{Device, DeviceKind};
+use weftcl_runtime::device::{Device, DeviceKind, lineage};
 use weftcl_settings as settings;
 
+use super::partition;
 use super::platform::PlatformId;
 use super::prelude::*;
 
-type Entry = Permanent<Box<dyn Device>>;
+pub type Entry = Permanent<Box<dyn Device>>;
 
 static GPUS: OnceLock<Vec<Entry>> = OnceLock::new();
 
@@ -30,9 +31,10 @@ pub fn host() -> &'static dyn Device {
     &*cpu().value
 }
 
-/// The devices that have been found so far.
-fn known() -> impl Iterator<Item = &'static Entry> {
-    std::iter::once(cpu()).chain(GPUS.get().into_iter().flatten())
+/// Looks among the devices that have been found or made so far.
+fn find(wanted: impl Fn(&'static Entry) -> bool) -> Option<&'static Entry> {
+    let mut roots = std::iter::once(cpu()).chain(GPUS.get().into_iter().flatten());
+    roots.find(|entry| wanted(entry)).or_else(|| Some(&partition::find(wanted)?.entry))
 }
 
 /// The devices that the platform offers, without those that cannot be of these types.
@@ -54,8 +56,14 @@ fn offered(types: u64) -> impl Iterator<Item = &'static dyn Device> {
 pub struct DeviceId(usize);
 
 impl DeviceId {
+    pub const NULL: Self = Self(0);
+
     pub fn of(device: &'static dyn Device) -> Self {
-        Self(known().find(|entry| *entry.value == *device).map_or(0, Entry::address))
+        find(|entry| *entry.value == *device).map_or(Self::NULL, Self::at)
+    }
+
+    pub fn at(entry: &'static Entry) -> Self {
+        Self(entry.address())
     }
 
     pub fn of_all(devices: &[&'static dyn Device]) -> Vec<Self> {
@@ -67,16 +75,16 @@ impl DeviceId {
     }
 
     pub fn get(self) -> Result<&'static dyn Device> {
-        match known().find(|entry| entry.address() == self.0) {
+        match find(|entry| entry.address() == self.0) {
             Some(entry) => Ok(&*entry.value),
             None => bail!(InvalidDevice, "{:#x} is not one of Weft's devices", self.0),
         }
     }
 
-    /// The device, which must be one of this context's.
+    /// The device, which must be one of this context's or a part of one.
     pub fn get_in(self, context: &Context) -> Result<&'static dyn Device> {
         let device = self.get()?;
-        let ours = context.devices.contains(&device);
+        let ours = lineage(device).any(|device| context.devices.contains(&device));
         ensure!(ours, InvalidDevice, "the device is not one of the context's");
         Ok(device)
     }
@@ -123,13 +131,5 @@ entries!(
         // The count is 0 when there are none, for applications that ignore the error.
         devices.put(DeviceId::of_all(found.as_deref().unwrap_or_default()).into_iter());
         found.map(drop)
-    }
-
-    fn clRetainDevice(device: DeviceId) -> Result<()> {
-        device.get().map(drop)
-    }
-
-    fn clReleaseDevice(device: DeviceId) -> Result<()> {
-        device.get().map(drop)
     }
 );

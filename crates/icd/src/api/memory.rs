@@ -4,15 +4,27 @@ use weftcl_runtime::{Access, Contents, Region, Usage};
 
 use super::prelude::*;
 
+pub const CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: u64 = 0x5000;
+
 const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
 /// Checks the flags and the properties of a new object.
 pub fn usage(flags: u64, properties: Properties<u64>) -> Result<Usage> {
+    usage_with(flags, properties, &[])
+}
+
+/// The same, for a kind of object that may have these properties, each true or false.
+pub fn usage_with(flags: u64, properties: Properties<u64>, known: &[u64]) -> Result<Usage> {
     let list = properties.read(Code::InvalidProperty)?;
-    if let Some((name, _)) = list.pairs().next() {
-        bail!(InvalidProperty, "{name:#x} is not a memory property that Weft has");
+    for (name, value) in list.pairs() {
+        ensure!(
+            known.contains(&name),
+            InvalidProperty,
+            "{name:#x} is not a memory property that Weft has"
+        );
+        ensure!(value <= 1, InvalidProperty, "the property {name:#x} must be CL_TRUE or CL_FALSE");
     }
     let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
     ensure!(unknown == 0, InvalidValue, "{unknown:#x} is not a flag for this memory object");
@@ -71,6 +83,21 @@ pub fn contents(flags: u64, host: usize) -> Result<Contents> {
     })
 }
 
+/// Whether a buffer, or the one that it is part of, asked for device addresses.
+pub fn is_addressable(memory: &Memory) -> bool {
+    let asks = memory.usage.properties.starts_with(&[CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1]);
+    memory.image().is_none() && memory.parent().map_or(asks, |parent| is_addressable(parent))
+}
+
+pub fn check_map_flags(flags: u64) -> Result<()> {
+    ensure!(
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
+        InvalidValue,
+        "{flags:#x} is not a set of map flags; CL_MAP_WRITE_INVALIDATE_REGION excludes the others"
+    );
+    Ok(())
+}
+
 /// Maps a region of `memory`, which is to give its address.
 pub fn map(
     queue: Arc<Queue>,
@@ -80,11 +107,7 @@ pub fn map(
     flags: u64,
     events: Events,
 ) -> Result<*mut c_void> {
-    ensure!(
-        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
-        InvalidValue,
-        "{flags:#x} is not a set of map flags; CL_MAP_WRITE_INVALIDATE_REGION excludes the others"
-    );
+    check_map_flags(flags)?;
     let wanted = Access { read: flags & CL_MAP_READ != 0, write: flags & !CL_MAP_READ != 0 };
     memory.check_host_access(wanted)?;
     // With no flag at all, applications expect to do both.
@@ -97,11 +120,10 @@ pub fn map(
     Ok(address as *mut c_void)
 }
 
-pub fn migration(queue: &Queue, regions: Vec<Region>, flags: u64) -> Result<Work> {
+pub fn check_migration_flags(flags: u64) -> Result<()> {
     let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     ensure!(flags & !known == 0, InvalidValue, "{flags:#x} is not a set of migration flags");
-    let keep = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
-    Ok(Work::migrate(queue, regions, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0, keep))
+    Ok(())
 }
 
 entries!(
@@ -142,7 +164,15 @@ entries!(
                 reply.value(memory.parent().map_or(Handle::NULL, |parent| Handle::of(&**parent)))
             }
             CL_MEM_OFFSET => reply.size(memory.offset()),
-            CL_MEM_USES_SVM_POINTER => reply.boolean(false),
+            CL_MEM_USES_SVM_POINTER => reply.boolean(
+                memory.borrowed_address().and_then(|at| memory.context.block(at)).is_some(),
+            ),
+            CL_MEM_DEVICE_ADDRESS_EXT if is_addressable(&memory) => {
+                reply.array(&memory.device_addresses()?)
+            }
+            CL_MEM_DEVICE_ADDRESS_EXT => {
+                bail!(InvalidOperation, "make the buffer with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT")
+            }
             _ => reply.unknown(name),
         }
     }
@@ -170,7 +200,9 @@ entries!(
         let queue = queue.get()?;
         let whole = |memory: &Handle<Memory>| Ok(memory.get_in(&queue.context)?.whole());
         let regions = mem_objects.required()?.iter().map(whole).collect::<Result<_>>()?;
-        let work = migration(&queue, regions, flags)?;
+        check_migration_flags(flags)?;
+        let keep = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+        let work = Work::migrate(&queue, regions, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0, keep);
         events.submit(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, work)
     }
 );

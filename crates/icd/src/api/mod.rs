@@ -13,11 +13,14 @@ pub mod kernel;
 pub mod language;
 pub mod launch;
 pub mod memory;
+pub mod partition;
 pub mod platform;
 pub mod program;
 pub mod queue;
 pub mod sampler;
 pub mod sub_group;
+pub mod svm;
+pub mod usm;
 
 /// What nearly every entry point names.
 mod prelude {

@@ -39,7 +39,7 @@ pub fn version_text() -> String {
 
 /// The `cl_version` of a version such as 120.
 pub fn packed(version: u32) -> cl_version {
-    make_version(version / 100, version / 10 % 10, 0)
+    make_version(version / 100, version / 10 % 10, version % 10)
 }
 
 pub fn name_and_version(name: &str, version: u32) -> cl_name_version {
@@ -63,7 +63,7 @@ fn extension_function(name: Text) -> *mut c_void {
             super::queue::clCreateCommandQueueWithProperties as _
         }
         b"clGetKernelSubGroupInfoKHR" => super::sub_group::clGetKernelSubGroupInfo as _,
-        _ => std::ptr::null_mut(),
+        other => super::usm::function(other),
     }
 }
 

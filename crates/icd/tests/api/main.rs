@@ -15,6 +15,8 @@ mod images;
 mod kernels;
 mod language;
 mod maths;
+mod partition;
 mod platform;
+mod pointers;
 mod process;
 mod programs;

@@ -86,11 +86,6 @@ fn queue_mistakes_get_a_sentence_naming_the_fix() {
 #[test]
 fn absent_features_are_refused_as_specified() {
     let s = Setup::new();
-    assert!(cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
     assert_eq!(make!(clCreatePipe(s.context, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
-    assert_eq!(
-        cl!(clEnqueueSVMUnmap(s.queue, null_mut(), 0, null(), null_mut())),
-        CL_INVALID_OPERATION
-    );
     assert_eq!(make!(clCreateFromGLBuffer(s.context, 0, 1)), Err(CL_INVALID_OPERATION));
 }

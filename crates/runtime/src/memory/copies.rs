@@ -9,7 +9,6 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use super::Access;
 use super::validity::Validity;
 use crate::Context;
 use crate::device::{Allocation, DeviceError, Placement};
@@ -86,21 +85,25 @@ impl Copies {
     }
 
     /// Makes bytes ready for use at `place`, and gives the address of its copy. What is read is
-    /// brought there, and what is written is from then on valid nowhere else.
+    /// brought there, and what is written is from then on valid nowhere else. `write` is asked
+    /// only if that would change anything.
     pub fn acquire(
         &self,
         context: &Context,
         range: Range<usize>,
         place: Place,
-        access: Access,
+        read: bool,
+        write: impl FnOnce() -> bool,
     ) -> Result<usize, DeviceError> {
         let address = self.address(context, place)?;
         let mut validity = self.validity.lock();
-        if access.read {
+        if read {
             self.fetch(context, &mut validity, range.clone(), place)?;
         }
-        validity
-            .update(range, |holders| if access.write { Places::NONE } else { holders }.with(place));
+        let here = Places::NONE.with(place);
+        let has_others = validity.runs(range.clone()).any(|run| run.1.with(place) != here);
+        let alone = !has_others || write();
+        validity.update(range, |holders| if alone { here } else { holders.with(place) });
         Ok(address)
     }
 

@@ -6,6 +6,7 @@
 
 mod copies;
 mod mapping;
+mod pointers;
 mod validity;
 
 use std::sync::Arc;
@@ -14,7 +15,9 @@ use parking_lot::Mutex;
 
 use self::copies::Copies;
 pub use self::mapping::Mapping;
-use crate::device::{Allocation, Bytes, Device, DeviceError, MEMORY_ALIGN};
+pub use self::pointers::{Block, BlockKind};
+pub(crate) use self::pointers::{Pointee, Pointers};
+use crate::device::{Allocation, Bytes, DeviceError, MEMORY_ALIGN};
 use crate::place::Place;
 use crate::scheduler::Scheduler;
 use crate::{Context, Destructors, Image, Region, Result, Tag, bail, ensure, error};
@@ -109,7 +112,9 @@ impl Memory {
             Contents::Borrowed(address) => Some(address),
             _ => None,
         };
-        let (backing, address) = if !context.remotes.is_empty() {
+        let shared =
+            borrowed.map_or(Ok(false), |at| context.is_shared(at..at.saturating_add(size)))?;
+        let (backing, address) = if !context.remotes.is_empty() && !shared {
             let copies = Box::new(Copies::new(context, size, borrowed));
             if usage.pinned {
                 find_room(|| copies.pinned_address(context))?;
@@ -226,11 +231,6 @@ impl Memory {
         }
     }
 
-    /// The only place where it can be used, if there is just one.
-    pub(crate) fn home(&self) -> Option<Place> {
-        None
-    }
-
     pub(crate) fn copies(&self) -> Option<&Copies> {
         match &self.root().backing {
             Backing::Copies { copies, .. } => Some(copies),
@@ -242,11 +242,6 @@ impl Memory {
     pub(crate) fn reserve(&self, place: Place) -> Result<usize> {
         let Some(copies) = self.copies() else { return Ok(self.bytes.address) };
         Ok(find_room(|| copies.address(&self.context, place))? + self.bytes.address)
-    }
-
-    /// Where one of the context's devices has the object, for as long as it lives.
-    pub fn device_address(&self, device: &'static dyn Device) -> Result<usize> {
-        self.reserve(self.context.place_of(device))
     }
 
     /// Where the host has the object, for as long as it lives.

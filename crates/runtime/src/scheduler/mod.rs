@@ -253,6 +253,12 @@ impl Scheduler {
         self
     }
 
+    /// Returns when such jobs have finished, and so have those that are running, which may be such.
+    pub fn wait_for_jobs(self, wanted: impl Fn(&Job) -> bool) {
+        let targets = [self.0.graph.find(wanted), self.0.threads.running.clone()].concat();
+        self.wait(&targets);
+    }
+
     fn wait_for_another_thread(mut self, target: NodeId) -> Self {
         self.0.graph.watch(target);
         let (seen, start) = (ANNOUNCEMENTS.load(Relaxed), Instant::now());

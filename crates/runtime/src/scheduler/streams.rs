@@ -133,10 +133,10 @@ impl Scheduler {
         self
     }
 
-    /// Returns when every command that has been issued has ended.
+    /// Returns when accelerators have done all that waits for nobody else.
     pub fn wait_for_streams(self) {
-        let issued = self.0.graph.find(|job| job.is_some_and(|job| job.ticket().is_some()));
-        self.wait(&issued);
+        let commands = self.0.graph.self_sufficient();
+        self.wait(&commands);
     }
 }
 

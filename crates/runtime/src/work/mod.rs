@@ -88,6 +88,19 @@ impl Work {
         Ok(Self(Kind::Fill { pattern: pattern.into(), to: buffer.range(offset, size)? }))
     }
 
+    /// A fill of memory that is named by its address.
+    pub fn fill_pointer(to: Region, pattern: &[u8]) -> Result<Self> {
+        let (span, unit) = (to.span(), pattern.len());
+        ensure!(
+            span.start.is_multiple_of(unit) && span.len().is_multiple_of(unit),
+            InvalidValue,
+            "the address {:#x} and the size {} must be multiples of the pattern's {unit} bytes",
+            span.start,
+            span.len()
+        );
+        Ok(Self(Kind::Fill { pattern: pattern.into(), to }))
+    }
+
     /// `color` has the bits of four floats or integers, as the image's channel type has it.
     pub fn fill_image(
         image: &Arc<Memory>,
@@ -130,6 +143,18 @@ impl Work {
                 regions.iter().try_for_each(|region| reserve(region, *place))
             }
             Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.reserve(queue)),
+        }
+    }
+
+    /// Whether it may use the block that has these addresses.
+    pub(crate) fn may_use(&self, block: &std::ops::Range<usize>) -> bool {
+        let within = |region: &Region| region.owner.is_none() && block.contains(&region.address());
+        match &self.0 {
+            Kind::Copy { from, to } => within(from) || within(to),
+            Kind::Fill { to, .. } => within(to),
+            Kind::Launch(launch) => launch.may_use(block),
+            Kind::Sequence(parts) => parts.iter().any(|part| part.may_use(block)),
+            Kind::Nothing { .. } | Kind::Acquire { .. } | Kind::Host(..) => false,
         }
     }
 

@@ -58,8 +58,8 @@ impl Work {
     pub(crate) fn traffic(&self) -> Traffic {
         match &self.0 {
             Kind::Nothing { .. } => Traffic::None,
-            Kind::Copy { from, .. } if from.home() == Some(Place::HOST) => Traffic::Up,
-            Kind::Copy { to, .. } if to.home() == Some(Place::HOST) => Traffic::Down,
+            Kind::Copy { from, .. } if from.home == Some(Place::HOST) => Traffic::Up,
+            Kind::Copy { to, .. } if to.home == Some(Place::HOST) => Traffic::Down,
             _ => Traffic::Compute,
         }
     }

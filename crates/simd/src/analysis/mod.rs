@@ -7,6 +7,7 @@ mod address;
 mod alignment;
 pub mod growth;
 mod order;
+pub mod origins;
 pub mod records;
 mod shape;
 
