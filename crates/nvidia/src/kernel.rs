@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use weftcl_ir::{FuncId, Module};
 use weftcl_ptx::{self as ptx, Launch, Memory, Range};
@@ -14,6 +15,7 @@ use crate::card::Card;
 use crate::mark::Stopwatch;
 use crate::printf::{self, Printout};
 use crate::program::Program;
+use crate::repeat::Repeat;
 use crate::stream::GpuStream;
 use crate::tier::{Plan, Tiers};
 
@@ -22,12 +24,18 @@ pub struct Kernel {
     program: Program,
     prints: bool,
     tiers: Arc<Tiers>,
+    last: Arc<Mutex<Repeat>>,
 }
 
 impl Kernel {
     pub fn new(card: &'static Card, program: Program, module: &Module, id: FuncId) -> Self {
         let tiers = Tiers::new(card, &module.functions[id].name, ptx::Kernel::new(module, id));
-        Self { program, prints: tiers.source.prints(), tiers: Arc::new(tiers) }
+        Self {
+            program,
+            prints: tiers.source.prints(),
+            tiers: Arc::new(tiers),
+            last: Arc::default(),
+        }
     }
 
     pub fn has_epilogue(&self) -> bool {
@@ -55,12 +63,17 @@ impl Kernel {
     ) -> Result<Option<Epilogue>> {
         let (context, queue) = (&stream.card.context, &*stream.queue);
         let _current = context.enter()?;
+        context.note_launch(&self.tiers.name);
+        if let Some(call) = self.last.lock().call_for(range, args) {
+            // SAFETY: it has these arguments.
+            return unsafe { call.make(queue) }.map(|()| None);
+        }
         let variables = self.program.variables()?;
         // SAFETY: the caller's promise is the same.
-        let args = unsafe { convert_args(args) };
-        let mut launch = Launch { variables: variables.address, ..describe(range, &args) };
-        let Plan { compiled, heat } = match stream.is_captured {
-            true => Plan { compiled: self.tiers.best(&launch)?, heat: None },
+        let converted = unsafe { convert_args(args) };
+        let mut launch = Launch { variables: variables.address, ..describe(range, &converted) };
+        let Plan { compiled, heat, is_final } = match stream.is_captured {
+            true => Plan::for_now(self.tiers.best(&launch)?),
             false => self.tiers.plan(&launch)?,
         };
         let buffer = self.prints.then(|| printf::buffer(stream)).transpose()?;
@@ -68,7 +81,6 @@ impl Kernel {
 
         let stats = self.tiers.stats;
         let start = (stats.is_some() || heat.is_some()).then(|| queue.record(true)).transpose()?;
-        context.note_launch(&self.tiers.name);
         // SAFETY: the plan's code admits this launch, and the caller vouches for its memory.
         compiled.code.grids(&launch, |grid| unsafe { compiled.module.launch(queue, grid) })?;
         let stop = |start| Ok(Arc::new(Stopwatch { start, end: queue.record(true)? }));
@@ -77,6 +89,9 @@ impl Kernel {
             self.tiers.await_time(heat, watch.clone());
         }
         if !self.has_epilogue() {
+            if is_final {
+                self.last.lock().note(range, args, &launch, compiled);
+            }
             return Ok(None);
         }
         let printout = buffer.map(|it| Printout::new(stream, it, variables.clone())).transpose()?;

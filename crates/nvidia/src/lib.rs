@@ -12,6 +12,7 @@ mod memory;
 mod printf;
 mod program;
 mod recording;
+mod repeat;
 mod stream;
 mod tier;
 mod transfer;

@@ -18,7 +18,8 @@ use weftcl_host::stats::Record;
 use weftcl_ptx::{Facts, Kernel, Launch};
 use weftcl_settings::{Tier, log};
 
-use self::jit::{Compiled, Need};
+pub use self::jit::Compiled;
+use self::jit::Need;
 use self::policy::Policy;
 use self::race::{Heat, Race};
 use crate::Result;
@@ -61,6 +62,14 @@ pub struct Plan {
     pub compiled: Arc<Compiled>,
     /// To be given to [`Tiers::await_time`], if the launch should be timed.
     pub heat: Option<(usize, Heat)>,
+    /// Whether every launch with the same facts will get this code.
+    pub is_final: bool,
+}
+
+impl Plan {
+    pub fn for_now(compiled: Arc<Compiled>) -> Self {
+        Self { compiled, heat: None, is_final: false }
+    }
 }
 
 impl State {
@@ -99,7 +108,7 @@ impl Tiers {
                 return Ok(plan);
             }
         }
-        Ok(Plan { compiled: self.general(state)?, heat: None })
+        Ok(Plan::for_now(self.general(state)?))
     }
 
     /// The best code so far for a launch, which is not counted.
@@ -201,7 +210,8 @@ impl Tiers {
         let race = variant.contest.as_mut().map(|contest| &mut contest.race);
         let heat = race.and_then(|race| race.next(rustc_hash::FxBuildHasher.hash_one(facts)));
         let compiled = variant.codes[heat.map_or(variant.best, |heat| heat.entrant)].clone()?;
-        Some(Plan { compiled, heat: heat.map(|heat| (index, heat)) })
+        let is_final = variant.contest.is_none() && variant.guard == *facts;
+        Some(Plan { compiled, heat: heat.map(|heat| (index, heat)), is_final })
     }
 
     /// Calls in the rivals of a variant that deserves them, and ends its race in time.

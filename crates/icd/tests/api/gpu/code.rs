@@ -112,3 +112,19 @@ fn the_language_means_the_same() {
         }
     });
 }
+
+#[test]
+fn a_launch_that_is_repeated_still_notices_a_change() {
+    with_gpu(&[("WEFT_TIER", "tuned")], || {
+        let s = gpu();
+        let k = s.kernel("kernel void k(global float *v, float x) { v[get_global_id(0)] += x; }");
+        let buffers = [s.buffer(&[0_f32; 2]), s.buffer(&[0_f32; 2])];
+        for (buffer, x, size, times) in [(0, 1, 1, 2500), (0, 2, 1, 5), (1, 2, 1, 5), (1, 2, 2, 5)]
+        {
+            arg(k, 0, buffers[buffer]);
+            arg(k, 1, x as f32);
+            (0..times).for_each(|_| ok!(clReleaseEvent(launch(s.queue, k, &[size], &[]))));
+        }
+        assert_eq!(buffers.map(|buffer| s.read::<f32>(buffer)), [[2510.0, 0.0], [20.0, 10.0]]);
+    });
+}

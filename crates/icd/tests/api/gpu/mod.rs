@@ -34,8 +34,8 @@ fn gpu() -> Setup {
     Setup::on(CL_DEVICE_TYPE_GPU)
 }
 
-/// The tests that are about the host or the CPU device.
-const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::", "platform::"];
+/// The tests that are about the host, its handles or the CPU device.
+const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::", "platform::", "many_handles"];
 
 #[test]
 fn the_other_tests_pass_on_a_gpu() {

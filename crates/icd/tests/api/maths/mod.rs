@@ -164,7 +164,11 @@ fn native_functions_are_within_their_documented_errors() {
         ("native_powr(fabs(x), 2.25f)", 10.0, 3e-6, |x| x.abs().powf(2.25)),
     ];
     let (s, format, mut random) = (Setup::new(), Format::FLOAT, Random(0x5eed));
+    let on_gpu = info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_TYPE)) == CL_DEVICE_TYPE_GPU;
     for (expression, range, limit, reference) in rows {
+        // A GPU rounds the exponent of two first, so the error grows with the argument.
+        let limit =
+            limit + if on_gpu && expression == "native_exp(x)" { 1e-7 * range } else { 0.0 };
         let cases: Vec<_> = (0..RANDOM_CASES)
             .map(|_| Arguments { x: (format.round)(random.unit() * range), y: 0.0, n: 0, format })
             .collect();
