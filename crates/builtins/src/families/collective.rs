@@ -14,6 +14,8 @@ use weftcl_ir::BinOp::{self, *};
 use weftcl_ir::sub_group::{MAX_WIDTH, identity};
 use weftcl_ir::{Access, Cast, Cmp, Op, Query, Space, SubGroupOp, Type, Value};
 
+use super::sub_group::{Lanes, together};
+use super::sub_group_arithmetic::{named_operation, reorder};
 use super::work_item::{group_size, local_linear_id};
 use crate::Features;
 use crate::Scalar::{self, Double, Float, Half, Int, Long, UInt, ULong};
@@ -66,8 +68,8 @@ pub const ROWS: &[Row] = &[
 
 /// How many work-items share out a reduction in one thread: a vector of them.
 const COLUMNS: i64 = 16;
-/// A scan in one thread combines this many values among themselves before it brings in all that
-/// came earlier, so that it seldom waits for a result.
+/// A scan in one thread takes this many values at a time. If the operation is a slow one, it combines
+/// them among themselves before it brings in all that came earlier, and so seldom waits for a result.
 const RUN: i64 = 4;
 
 /// Whose values a work-item's result combines.
@@ -89,24 +91,6 @@ struct Collective {
     size: Value,
 }
 
-/// The operation that the function's name ends with.
-fn named_operation(e: &Emitter) -> BinOp {
-    let float = e.scalar().is_float();
-    match e.name().rsplit('_').next() {
-        Some("mul") if float => FMul,
-        Some("mul") => Mul,
-        Some("min") if float => SMin,
-        Some("max") if float => SMax,
-        Some("min") => e.by_sign(SMin, UMin),
-        Some("max") => e.by_sign(SMax, UMax),
-        Some("and" | "all") => And,
-        Some("or" | "any") => Or,
-        Some("xor") => Xor,
-        _ if float => FAdd,
-        _ => Add,
-    }
-}
-
 fn numbers(e: &mut Emitter, value: Value) -> Value {
     let (op, ty) = (named_operation(e), e.ty(value));
     if ty.is_float() && matches!(op, SMin | SMax) {
@@ -120,21 +104,15 @@ fn numbers(e: &mut Emitter, value: Value) -> Value {
 
 /// Floats are compared through integers of the same order. A NaN is passed over.
 fn extreme(e: &mut Emitter, op: BinOp, value: Value) -> Value {
-    let flip = |e: &mut Emitter, bits: Value| {
-        let width = e.ty(bits).bits();
-        let sign = e.binary_imm(AShr, bits, i64::from(width) - 1);
-        let rest = e.binary_imm(LShr, sign, 1);
-        e.binary(Xor, bits, rest)
-    };
     let infinity = e.float_like(value, if op == SMin { f64::INFINITY } else { f64::NEG_INFINITY });
     let missing = e.is_nan(value);
     let number = e.select(missing, infinity, value);
     let [nothing, key] = [infinity, number].map(|float| {
         let bits = e.bits_of(float);
-        flip(e, bits)
+        reorder(e, bits)
     });
     let key = combine(e, op, nothing, key);
-    let bits = flip(e, key);
+    let bits = reorder(e, key);
     e.bits_as(bits, value)
 }
 
@@ -225,13 +203,14 @@ impl Collective {
                     let index = e.binary_imm(Add, first, step);
                     let item = items.get(e, index);
                     let part = in_run.map_or(item, |part| e.binary(self.op, part, item));
-                    let before = std::mem::replace(&mut so_far, e.binary(self.op, earlier, part));
-                    items.set(
-                        e,
-                        index,
-                        if self.reach == Reach::Exclusive { before } else { so_far },
-                    );
-                    in_run = Some(part);
+                    let (before, rest) = match self.op {
+                        FAdd | FMul | Mul => (earlier, *in_run.insert(part)),
+                        _ => (so_far, item),
+                    };
+                    let after = e.binary(self.op, before, rest);
+                    let result = if self.reach == Reach::Exclusive { so_far } else { after };
+                    items.set(e, index, result);
+                    so_far = after;
                 }
                 so_far
             });
@@ -243,7 +222,7 @@ impl Collective {
     /// Needs the widest sub-groups, and no more of them than one has lanes.
     fn by_sub_groups(self, e: &mut Emitter, value: Value) -> Value {
         let (totals, answers) = (Array::totals(e, value), Array::answers(e, value));
-        let (width, unit) = (i64::from(MAX_WIDTH), self.unit(e));
+        let (width, unit, ty) = (i64::from(MAX_WIDTH), self.unit(e), e.ty(value));
         let (lane, sub_group) =
             (e.binary_imm(URem, self.id, width), e.binary_imm(UDiv, self.id, width));
         let last_id = e.binary_imm(Sub, self.size, 1);
@@ -253,7 +232,7 @@ impl Collective {
             _ => SubGroupOp::Scan(self.op),
         };
 
-        let own = among_lanes(e, across, &[value]);
+        let own = together(e, Lanes::All, across, ty, &[value]);
         let last_of_lanes = e.binary_imm(Or, self.id, width - 1);
         let last_of_lanes = e.binary(UMin, last_of_lanes, last_id);
         let has_total = e.cmp(Cmp::Eq, self.id, last_of_lanes);
@@ -263,7 +242,7 @@ impl Collective {
         e.when(leads, |e| {
             let (exists, total) = (e.cmp(Cmp::ULe, lane, last_sub_group), totals.get(e, lane));
             let total = e.select(exists, total, unit);
-            let combined = among_lanes(e, across, &[total]);
+            let combined = together(e, Lanes::All, across, ty, &[total]);
             answers.set(e, lane, combined);
         });
         barrier(e);
@@ -283,7 +262,7 @@ impl Collective {
             return e.binary(self.op, earlier, own);
         }
         let (neighbour, starts) = (previous(e, lane), e.cmp_imm(Cmp::Eq, lane, 0));
-        let before = among_lanes(e, SubGroupOp::Shuffle, &[own, neighbour]);
+        let before = together(e, Lanes::All, SubGroupOp::Shuffle, ty, &[own, neighbour]);
         let before = e.select(starts, self.nothing, before);
         e.binary(self.op, earlier, before)
     }
@@ -293,12 +272,6 @@ impl Collective {
         let ty = e.ty(self.nothing);
         e.func.constant(ty, identity(self.op, ty).unwrap_or(0))
     }
-}
-
-/// An operation in which the whole sub-group takes part.
-fn among_lanes(e: &mut Emitter, op: SubGroupOp, operands: &[Value]) -> Value {
-    let (ty, members) = (e.ty(operands[0]), e.int(Type::I32, -1));
-    e.inst(Op::SubGroup(op), ty, &[operands, &[members]].concat())
 }
 
 fn barrier(e: &mut Emitter) {

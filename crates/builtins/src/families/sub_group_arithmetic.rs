@@ -93,8 +93,8 @@ pub fn named_operation(e: &Emitter) -> BinOp {
         Some("max") if is_float || is_signed => BinOp::SMax,
         Some("min") => BinOp::UMin,
         Some("max") => BinOp::UMax,
-        Some("and") => BinOp::And,
-        Some("or") => BinOp::Or,
+        Some("and" | "all") => BinOp::And,
+        Some("or" | "any") => BinOp::Or,
         Some("xor") => BinOp::Xor,
         Some("mul") if is_float => BinOp::FMul,
         Some("mul") => BinOp::Mul,
@@ -170,7 +170,7 @@ fn combine(e: &mut Emitter, lanes: Lanes, op: BinOp, how: SubGroupOp, value: Val
 }
 
 /// Turns the bits of floats into integers of the same order, and back.
-fn reorder(e: &mut Emitter, bits: Value) -> Value {
+pub fn reorder(e: &mut Emitter, bits: Value) -> Value {
     let sign = e.binary_imm(BinOp::AShr, bits, -1);
     let magnitude = e.binary_imm(BinOp::LShr, sign, 1);
     e.binary(BinOp::Xor, bits, magnitude)
