@@ -26,6 +26,9 @@ use crate::Result;
 use crate::card::Card;
 use crate::mark::Stopwatch;
 
+/// The processor has little else to do while a GPU works.
+const COMPILERS: usize = 8;
+
 pub struct Tiers {
     card: &'static Card,
     pub name: Arc<str>,
@@ -263,7 +266,7 @@ impl Tiers {
     /// Runs a task, unless the kernel has been released by then.
     fn in_background(self: &Arc<Self>, urgent: bool, task: impl FnOnce(&Self) + Send + 'static) {
         let this = Arc::downgrade(self);
-        background::submit(urgent, move || {
+        background::submit_among(COMPILERS, urgent, move || {
             if let Some(this) = this.upgrade() {
                 task(&this);
             }
