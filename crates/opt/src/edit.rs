@@ -1,7 +1,7 @@
 //! Small tools that several passes use to walk and change a function.
 
 use weftcl_ir::cfg::{Cfg, Dominators};
-use weftcl_ir::{Block, Edge, Entity, Function, Table, Terminator, Value};
+use weftcl_ir::{Block, Builder, Cast, Edge, Entity, Function, Op, Table, Terminator, Type, Value};
 
 /// The instructions of all blocks, in no useful order.
 pub fn insts(func: &Function) -> impl Iterator<Item = Value> {
@@ -104,4 +104,36 @@ impl Replacements {
         }
         self.any
     }
+}
+
+/// Gives the chosen block parameters a narrower type, and says whether there were any. Their
+/// arguments go through `narrow`, and their uses see them zero-extended.
+pub fn retype_params(
+    func: &mut Function,
+    cfg: &Cfg,
+    ty: Type,
+    chosen: impl Fn(Type, Value) -> bool,
+    narrow: impl Fn(&mut Builder, Value) -> Value,
+) -> bool {
+    let mut any = false;
+    for &block in &cfg.order[1..] {
+        for index in 0..func.blocks[block].params.len() {
+            let old = func.blocks[block].params[index];
+            if !chosen(func.ty(old), old) {
+                continue;
+            }
+            for edge in incoming(func, cfg, block).collect::<Vec<_>>() {
+                let (arg, loc) = (edge.get(func).args[index], func.blocks[edge.from].loc);
+                let arg = narrow(&mut Builder { func, block: edge.from, loc }, arg);
+                edge.get_mut(func).args[index] = arg;
+            }
+            let new = func.new_value(Op::Param, ty, &[], Default::default());
+            func.values[old].op = Op::Cast(Cast::ZExt);
+            func.values[old].args.push(new);
+            func.blocks[block].params[index] = new;
+            func.blocks[block].insts.insert(0, old);
+            any = true;
+        }
+    }
+    any
 }

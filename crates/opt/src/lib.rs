@@ -23,6 +23,7 @@ mod hoist;
 mod inline;
 mod known;
 mod loops;
+mod narrow;
 mod pipeline;
 mod promote;
 mod range;

@@ -11,6 +11,7 @@ use crate::counters::count_from_zero;
 use crate::flatten::{MAX_ARM_COST, flatten};
 use crate::forward::forward;
 use crate::inline::inline;
+use crate::narrow::narrow_counters;
 use crate::promote::promote;
 use crate::simplify::simplify;
 use crate::spaces::name_spaces;
@@ -122,6 +123,7 @@ impl Passes<'_> {
         self.repeat(3, |this| this.inline(callees, fits));
         self.repeat(2, |this| this.run("spaces", name_spaces));
         self.straighten();
+        self.repeat(1, |this| this.run("narrow", |func, _| narrow_counters(func)));
         self.repeat(1, |this| this.run("count", count_from_zero));
         if self.repeat(10, |this| this.run("unroll", unroll)) {
             self.straighten();

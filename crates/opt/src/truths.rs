@@ -5,33 +5,14 @@
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{BinOp, Builder, Cast, Cmp, Function, Op, Table, Type, Value};
 
-use crate::edit::incoming;
+use crate::edit::retype_params;
 
 /// Says whether it found any. Leaves the conversions for folding to cancel.
 pub fn narrow_truths(func: &mut Function) -> bool {
     let cfg = Cfg::new(func);
     let is_flag = find_flags(func, &cfg);
-    let mut any = false;
-    for &block in &cfg.order[1..] {
-        for index in 0..func.blocks[block].params.len() {
-            let param = func.blocks[block].params[index];
-            if !is_flag[param] || func.ty(param) == Type::I1 {
-                continue;
-            }
-            for edge in incoming(func, &cfg, block).collect::<Vec<_>>() {
-                let (arg, loc) = (edge.get(func).args[index], func.blocks[edge.from].loc);
-                let truth = Builder { func, block: edge.from, loc }.cmp_imm(Cmp::Ne, arg, 0);
-                edge.get_mut(func).args[index] = truth;
-            }
-            let truth = func.new_value(Op::Param, Type::I1, &[], Default::default());
-            func.values[param].op = Op::Cast(Cast::ZExt);
-            func.values[param].args.push(truth);
-            func.blocks[block].params[index] = truth;
-            func.blocks[block].insts.insert(0, param);
-            any = true;
-        }
-    }
-    any
+    let truth = |b: &mut Builder, arg| b.cmp_imm(Cmp::Ne, arg, 0);
+    retype_params(func, &cfg, Type::I1, |ty, param| ty != Type::I1 && is_flag[param], truth)
 }
 
 /// Starts by taking every parameter for a flag, and strikes out those that are given anything else.

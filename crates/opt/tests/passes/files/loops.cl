@@ -106,3 +106,12 @@ kernel void branching(global int *p) {
         a[i] = p[i] > 0 ? p[64 + i] : 0;
     p[0] = a[5] + a[9];
 }
+
+// Only the low half of the counter is used, so the loop adds in 32 bits.
+// count: zext = 0, sext = 1, loop = 1
+kernel void narrow_counter(global int *p) {
+    int n = p[0] & 15, sum = 0;
+    for (ulong i = get_global_id(0); (int)i < n; i = (long)(int)i + get_global_size(0))
+        sum += p[(int)i];
+    p[get_global_id(0) + 16] = sum;
+}
