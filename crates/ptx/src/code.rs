@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::facts::WIDEST;
 use crate::kernel::{LOCAL_ALIGN, local_arg_offset};
+use crate::tune::skew;
 use crate::{Arg, Launch, MAX_LOCAL_SIZE, Range};
 
 /// The most blocks in a grid, by dimension.
@@ -44,6 +45,10 @@ pub(crate) struct Mapping {
     /// Whether a thread's work-items are neighbours, or as far apart as the block allows.
     pub adjacent: [bool; 3],
     pub blocks: Blocks,
+    /// A block does the work of this many along x, one after another.
+    pub rounds: u32,
+    /// Whether there is room to [`skew`] local memory.
+    pub skewed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +124,8 @@ impl Code {
         });
         let words: SmallVec<[u64; 16]> = words.collect();
         let shared_bytes = match self.mapping.blocks {
-            Blocks::Groups(count @ 2..) => count * (end as u32).next_multiple_of(LOCAL_ALIGN),
-            _ => (end as u32).next_multiple_of(WIDEST),
+            Blocks::Groups(count @ 2..) => count * self.mapping.room(end, LOCAL_ALIGN),
+            _ => self.mapping.room(end, WIDEST),
         };
         let mut params = SmallVec::<[u8; 256]>::from_elem(0, self.params.size());
         let [xs, ys, zs] = self.mapping.runs(&launch.range);
@@ -164,22 +169,40 @@ impl Code {
 
     /// How work-items become threads, for the log.
     pub fn describe(&self) -> String {
-        let Mapping { items: [x, y, z], adjacent, blocks } = self.mapping;
-        let spacing = if x > 1 && !adjacent[0] { " spread out" } else { "" };
+        let Mapping { items: [x, y, z], adjacent, blocks, rounds, skewed } = self.mapping;
+        let spacing = match adjacent {
+            [true, true, _] => "",
+            [false, true, _] => " spread out",
+            [true, false, _] => " spread along y",
+            [false, false, _] => " spread both ways",
+        };
+        let rounds = if rounds > 1 { format!(", {rounds} rounds") } else { String::new() };
+        let skew = if skewed { ", skewed local memory" } else { "" };
         let blocks = match blocks {
             Blocks::Tiles(Some([x, y, z])) => format!("blocks of {x}x{y}x{z} threads"),
             Blocks::Tiles(None) => "blocks of any shape".into(),
             Blocks::Groups(1) => "a block for each group".into(),
             Blocks::Groups(count) => format!("{count} groups in a block"),
         };
-        format!("{x}x{y}x{z} work-items{spacing} in a thread, {blocks}")
+        format!("{x}x{y}x{z} work-items{spacing} in a thread, {blocks}{rounds}{skew}")
     }
 }
 
 impl Mapping {
     /// A thread for each work-item.
     pub fn plain(blocks: Blocks) -> Self {
-        Self { items: [1; 3], adjacent: [true; 3], blocks }
+        Self { items: [1; 3], adjacent: [true; 3], blocks, rounds: 1, skewed: false }
+    }
+
+    /// The shared memory that this much of a group's local memory takes, rounded up.
+    pub fn room(&self, bytes: u64, align: u32) -> u32 {
+        let skewed = || skew::skewed(local_arg_offset(bytes) as i64) as u32;
+        if self.skewed { skewed() } else { bytes as u32 }.next_multiple_of(align)
+    }
+
+    /// The work-items that a thread runs at once.
+    pub fn count(&self) -> u32 {
+        self.items.iter().product()
     }
 
     /// The shape of every block, if it is known.
@@ -211,6 +234,7 @@ impl Mapping {
                 (Blocks::Groups(count), 2) => (groups, threads * count, rest),
                 _ => (groups, threads, rest),
             };
+            let blocks = if dim == 0 { blocks.div_ceil(self.rounds.into()) } else { blocks };
             let whole = (0..blocks).step_by(MAX_GRID[dim] as usize).map(|first| Run {
                 first,
                 blocks: (blocks - first).min(MAX_GRID[dim]) as u32,

@@ -10,6 +10,8 @@ pub(crate) enum Machine {
     Field(Field),
     /// Which of its thread's work-items this is, along a dimension, as an `I32`.
     Item(usize),
+    /// Which of its [`crate::code::Mapping::rounds`] the block is in, as an `I32`.
+    Round,
     /// The `I32` address of the block's shared memory, in that state space.
     SharedStart,
     /// From an `I32` address in the shared state space to a generic pointer.
@@ -44,7 +46,7 @@ impl Machine {
             Self::Field(NumGroups(0)), Self::Field(NumGroups(1)), Self::Field(NumGroups(2)),
             Self::Field(EnqueuedSize(0)), Self::Field(EnqueuedSize(1)), Self::Field(EnqueuedSize(2)),
             Self::Field(FirstBlock(0)), Self::Field(FirstBlock(1)), Self::Field(FirstBlock(2)),
-            Self::Item(0), Self::Item(1), Self::Item(2),
+            Self::Item(0), Self::Item(1), Self::Item(2), Self::Round,
             Self::SharedStart, Self::FromShared,
             Self::EXP2, Self::RSQRT, Self::QUICK_EXP2, Self::QUICK_LOG2, Self::QUICK_SIN,
             Self::QUICK_COS, Self::QUICK_RECIP, Self::QUICK_SQRT, Self::QUICK_RSQRT,

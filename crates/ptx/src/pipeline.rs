@@ -8,7 +8,7 @@ use crate::facts::{Assumed, SMALL_OBJECT_BYTES};
 use crate::lower::{context, expand, maths, symbols, threads};
 use crate::plan::{self, Meeting, Plan};
 use crate::tune::vectors::{self, Accesses};
-use crate::tune::{addresses, coarsen, idioms, indices, read_only, unroll};
+use crate::tune::{addresses, coarsen, idioms, indices, pool, read_only, unroll};
 use crate::{Code, Error, Kernel, Request};
 
 impl Kernel {
@@ -38,12 +38,15 @@ impl Kernel {
             let done = unit.run("coarsen", |func| coarsen::coarsen(func, mapping.items));
             done.ok_or(Error::Unsupported("this many work-items in a thread"))?;
         }
+        if mapping.rounds > 1 {
+            unit.run("rounds", |func| pool::run_rounds(func, mapping.rounds, &known));
+        }
         if tuned {
             unit.tune_loops(&known);
         }
         unit.run("symbols", |func| symbols::place_symbols(func, self, &mapping, &assumed));
         if tuned {
-            unit.tune_accesses(&known, self.variables.size <= SMALL_OBJECT_BYTES);
+            unit.tune_accesses(&known, self.variables.size <= SMALL_OBJECT_BYTES, mapping.skewed);
         }
         let module = &mut unit.module;
         for func in module.functions.values_mut().filter(|func| func.is_defined()) {
@@ -96,11 +99,11 @@ impl Passes<'_> {
         optimize(&mut self.module, self.id, Level::Quick, known);
     }
 
-    fn tune_accesses(&mut self, known: &Known, small_variables: bool) {
+    fn tune_accesses(&mut self, known: &Known, small_variables: bool, skewed: bool) {
         let Assumed { small_objects, aligned, .. } = *self.assumed;
         self.run("addresses", |func| {
             hoist(func);
-            addresses::narrow_addresses(func, small_objects && small_variables);
+            addresses::narrow_addresses(func, small_objects && small_variables, skewed);
             simplify(func);
             addresses::note_alignment(func, aligned);
         });

@@ -4,7 +4,7 @@ pub mod variation;
 pub mod zeros;
 
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{BinOp, Function, Op, Table, Value};
+use weftcl_ir::{BinOp, Function, Op, Space, Table, Type, Value};
 
 /// The operands of `op` with a constant on the right, which is read as signed.
 pub fn immediate(func: &Function, op: BinOp, value: Value) -> Option<(Value, i64)> {
@@ -39,4 +39,23 @@ pub fn from_memory(func: &Function) -> Table<Value, bool> {
         }
     }
     found
+}
+
+/// The values that an instruction or a terminator has as an operand.
+pub fn used_values(func: &Function) -> Table<Value, bool> {
+    let (cfg, mut used) = (Cfg::new(func), Table::filled(func.values.len(), false));
+    let operands = cfg.insts(func).flat_map(|inst| func.args(inst).iter().copied());
+    let passed = cfg.order.iter().flat_map(|&block| func.blocks[block].term.uses());
+    operands.chain(passed).for_each(|value| used[value] = true);
+    used
+}
+
+/// The space that a load, a store or an atomic touches, and the type that it moves.
+pub fn memory_of(func: &Function, inst: Value) -> Option<(Space, Type)> {
+    let space = match func.op(inst) {
+        Op::Load(access) | Op::Store(access) => access.space,
+        Op::Atomic(atomic) => atomic.space,
+        _ => return None,
+    };
+    Some((space, func.ty(*func.args(inst).get(1).unwrap_or(&inst))))
 }

@@ -233,7 +233,7 @@ impl<'a> Writer<'a> {
                 put!(self, "cvta.shared.u64 {to}, {to}");
             }
             Some(Machine::Plain(name)) => self.plain(format_args!("{name}"), inst),
-            Some(Machine::Item(_)) | None => unreachable!("`coarsen` numbers the work-items"),
+            Some(Machine::Item(_) | Machine::Round) | None => unreachable!("a pass replaces it"),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::Kernel;
 use crate::code::{Blocks, Field, Mapping};
 use crate::edit::{rewrite, vacate_entry};
 use crate::facts::Assumed;
-use crate::kernel::{args, local_arg_offset};
+use crate::kernel::{LOCAL_ALIGN, args, local_arg_offset};
 use crate::machine::Machine;
 
 /// Afterwards the parameter of a local argument is its offset in the group's local memory.
@@ -24,7 +24,7 @@ pub fn place_symbols(func: &mut Function, kernel: &Kernel, mapping: &Mapping, as
     if let (Blocks::Groups(2..), Some(bytes)) = (mapping.blocks, kernel.group_stride(assumed)) {
         let group = b.inst(Op::Query(Query::LocalId, 2), Type::I64, &[]);
         let group = b.cast(Cast::Trunc, Type::I32, group);
-        let skipped = b.binary_imm(Mul, group, bytes as i64);
+        let skipped = b.binary_imm(Mul, group, mapping.room(bytes, LOCAL_ALIGN).into());
         start = b.binary(Add, start, skipped);
     }
     let locals = Machine::FromShared.build(b, Type::PTR, &[start]);

@@ -81,14 +81,18 @@ impl Ids<'_> {
     fn is_inside(&mut self, dim: usize) -> Option<Value> {
         let size = self.assumed.known.global_size[dim];
         let divides = |step: u32, size: Option<u64>| size.is_some_and(|n| n % u64::from(step) == 0);
-        let items = self.mapping.items[dim];
+        let (items, rounds) = (self.mapping.items[dim], self.rounds(dim));
         let (index, count) = match self.mapping.blocks {
-            Blocks::Tiles(Some(block)) if divides(block[dim] * items, size) => return None,
+            Blocks::Tiles(Some(block)) if divides(block[dim] * items * rounds, size) => {
+                return None;
+            }
             Blocks::Tiles(_) => {
                 let together = self.mapping.adjacent[dim] && divides(items, size);
                 (self.index(dim, !together), self.field(Field::GlobalSize(dim), size))
             }
-            Blocks::Groups(count) if dim > 0 || count == 1 || divides(count, self.groups(0)) => {
+            Blocks::Groups(count)
+                if dim > 0 || count * rounds == 1 || divides(count * rounds, self.groups(0)) =>
+            {
                 return None;
             }
             Blocks::Groups(_) => (self.group(0), self.field(Field::NumGroups(0), self.groups(0))),
@@ -149,7 +153,17 @@ impl Ids<'_> {
         let one_grid = self.grid(dim).is_some() || (uniform && dim == 0 && self.ty == Type::I32);
         let first = self.field(Field::FirstBlock(dim), one_grid.then_some(0));
         let own = self.ask(Query::GroupId, dim);
-        self.b.binary(Add, own, first)
+        let number = self.b.binary(Add, own, first);
+        if self.rounds(dim) == 1 {
+            return number;
+        }
+        let start = self.b.binary_imm(Mul, number, self.mapping.rounds.into());
+        let round = Machine::Round.build(&mut self.b, Type::I32, &[]);
+        self.b.binary(Add, start, round)
+    }
+
+    fn rounds(&self, dim: usize) -> u32 {
+        if dim == 0 { self.mapping.rounds } else { 1 }
     }
 
     fn threads(&mut self, dim: usize) -> Value {
@@ -178,7 +192,7 @@ impl Ids<'_> {
             Blocks::Groups(count) if dim == 0 => self.groups(0)?.div_ceil(count.into()),
             Blocks::Groups(_) => self.groups(dim)?,
         };
-        (blocks <= MAX_GRID[dim]).then_some(blocks)
+        Some(blocks.div_ceil(self.rounds(dim).into())).filter(|&blocks| blocks <= MAX_GRID[dim])
     }
 
     fn number(&mut self, value: u64) -> Value {

@@ -10,8 +10,9 @@ use weftcl_ir::BinOp::*;
 use weftcl_ir::cfg::Flow;
 use weftcl_ir::{ArgKind, Builder, Cast, Function, Op, Space, Table, Type, Value};
 
-use crate::analysis::scaled;
+use super::skew;
 use crate::analysis::zeros::{Zeros, argument, is_pixels};
+use crate::analysis::{memory_of, scaled};
 use crate::code::Field;
 use crate::edit::{keep, rewrite};
 use crate::facts::WIDEST;
@@ -32,17 +33,15 @@ pub fn origin(func: &Function, mut pointer: Value) -> Value {
 }
 
 /// `small_objects` speaks of the arguments and the program's variables.
-pub fn narrow_addresses(func: &mut Function, small_objects: bool) {
+pub fn narrow_addresses(func: &mut Function, small_objects: bool, skewed: bool) {
+    let is_placed = |object| Machine::of(func.op(object)) == Some(Machine::FromShared);
+    let skewed = skewed && skew::may_skew(func, is_placed);
     let flow = Flow::new(func);
     let homes = flow.cfg.homes(func);
     let depths: Table<Value, u32> =
         homes.values().map(|home| home.map_or(0, |block| flow.loops.depth(block))).collect();
     rewrite(func, |b, inst| {
-        let space = match b.func.op(inst) {
-            Op::Load(access) | Op::Store(access) => access.space,
-            Op::Atomic(atomic) => atomic.space,
-            _ => return None,
-        };
+        let (space, _) = memory_of(b.func, inst)?;
         let pointer = b.func.args(inst)[0];
         let object = origin(b.func, pointer);
         let is_shared = match Machine::of(b.func.op(object)) {
@@ -57,6 +56,12 @@ pub fn narrow_addresses(func: &mut Function, small_objects: bool) {
         while step != object {
             sum.add(b.func, b.func.args(step)[1], 1);
             step = b.func.args(step)[0];
+        }
+        if is_shared && skewed {
+            sum.skew(b);
+            if let Op::Load(access) | Op::Store(access) = &mut b.func.values[inst].op {
+                access.align = access.align.min(skew::WORD as u16);
+            }
         }
         if is_shared {
             sum.add(b.func, b.func.args(object)[0], 1);
@@ -113,17 +118,37 @@ impl Sum {
         }
     }
 
+    /// Adds a word for each whole row in the offset.
+    fn skew(&mut self, b: &mut Builder) {
+        let step =
+            self.terms.iter().fold(skew::ROW_BITS, |bits, term| bits.min(term.1.trailing_zeros()));
+        let (rows, within) = (
+            i64::from(self.constant as i32) >> skew::ROW_BITS,
+            self.constant & ((1 << skew::ROW_BITS) - 1),
+        );
+        // What is below every term's step cannot carry, so neighbours share the count.
+        let offset = self.total(b, 0);
+        let offset = b.binary_imm(Add, offset, within >> step << step);
+        let count = b.binary_imm(AShr, offset, skew::ROW_BITS.into());
+        self.add_term(count, skew::WORD.into());
+        self.constant = self.constant.wrapping_add(rows * i64::from(skew::WORD));
+    }
+
+    /// The terms, divided by two to the power `scale`, as an `I32`.
+    fn total(&self, b: &mut Builder, scale: u32) -> Value {
+        self.terms.iter().fold(b.int(Type::I32, 0), |total, &(value, factor)| {
+            let narrow = b.cast(Cast::Trunc, Type::I32, value);
+            let term = b.binary_imm(Mul, narrow, factor >> scale);
+            b.binary(Add, term, total)
+        })
+    }
+
     fn address(&self, b: &mut Builder, object: Value, is_shared: bool) -> Value {
         let near = self.constant << (64 - DISPLACEMENT_BITS) >> (64 - DISPLACEMENT_BITS);
         // One instruction scales and widens an index, so it counts elements where that is exact.
         let most = if is_shared { 0 } else { (self.exact_bits - 32).min(WIDEST.ilog2()) };
         let scale = self.terms.iter().fold(most, |scale, term| scale.min(term.1.trailing_zeros()));
-        let mut index = b.int(Type::I32, 0);
-        for &(value, factor) in &self.terms {
-            let narrow = b.cast(Cast::Trunc, Type::I32, value);
-            let term = b.binary_imm(Mul, narrow, factor >> scale);
-            index = b.binary(Add, term, index);
-        }
+        let index = self.total(b, scale);
         let index = b.binary_imm(Add, index, self.constant.wrapping_sub(near) >> scale);
         let base = if is_shared {
             Machine::FromShared.build(b, Type::PTR, &[index])

@@ -4,6 +4,8 @@ pub mod addresses;
 pub mod coarsen;
 pub mod idioms;
 pub mod indices;
+pub mod pool;
 pub mod read_only;
+pub mod skew;
 pub mod unroll;
 pub mod vectors;

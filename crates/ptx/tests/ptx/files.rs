@@ -52,7 +52,7 @@ fn check(source: &str) {
         let codes = loaded.codes(&launch);
 
         let wanted = said("// plan: ").next().unwrap_or("");
-        let shown = codes[1..].iter().find(|code| code.describe().starts_with(wanted));
+        let shown = codes[1..].iter().find(|code| (code.describe() + ".").starts_with(wanted));
         let shown = shown.unwrap_or_else(|| panic!("{} has no plan `{wanted}`", func.name));
         let counts: Vec<_> = said("// count:").flat_map(|line| line.split(',')).collect();
         assert!(!counts.is_empty(), "{} counts nothing", func.name);

@@ -17,7 +17,7 @@ kernel void tree(global const float *in, global float *sums, local float *scratc
 
 // Tiles in local memory move as vectors.
 // run: global=48,16 local=16,16
-// plan: 4x2x1
+// plan: 4x2x1 work-items in a thread, 3 groups in a block.
 // count: st.shared.v4 = 2, st.shared = 2, ld.shared.v2 = 4, ld.shared = 4
 kernel void tiles(global const float *in, global float *out) {
     local float tile[16][16];

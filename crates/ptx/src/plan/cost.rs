@@ -1,0 +1,102 @@
+//! A rough guess at a plan's time for each work-item, in the slots in which a warp issues.
+
+use super::profile::{ByDims, Profile, Touch};
+use super::{Meeting, Plan};
+use crate::code::Mapping;
+use crate::facts::{Assumed, WIDEST};
+use crate::{Target, WARP};
+
+/// A thread's start, and its wait for its first loads if it has few in flight.
+const THREAD: f32 = 60.0;
+/// A thread that moves this many bytes keeps memory busy.
+const IN_FLIGHT: f32 = 48.0;
+/// A pass of a warp through the first-level cache or shared memory, which four schedulers share.
+const WAVEFRONT: f32 = 3.0;
+/// The passes of an access that has no stride.
+const SCATTERED: f32 = 4.0;
+const BLOCK_BARRIER: f32 = 16.0;
+/// An atomic on an address that the whole launch contends for.
+const CONTENDED: f32 = 200.0;
+
+/// More values than this in a loop leave too few threads, or spill.
+const MAX_HELD: f32 = 110.0;
+/// So do more instructions than this, and the driver takes too long over them.
+const MAX_SIZE: f32 = 4500.0;
+/// The size at which code would run at half its speed, for want of registers and of cache.
+const LARGE: f32 = 16000.0;
+
+fn repeats(dims: usize, items: [u32; 3]) -> f32 {
+    (0..3).filter(|dim| dims >> dim & 1 == 1).map(|dim| items[dim] as f32).product()
+}
+
+/// An amount for a whole thread.
+pub fn copies(amounts: &ByDims, items: [u32; 3]) -> f32 {
+    amounts.iter().enumerate().map(|(dims, amount)| amount * repeats(dims, items)).sum()
+}
+
+pub fn estimate(profile: &Profile, plan: &Plan, assumed: &Assumed, target: Target) -> f32 {
+    let Plan { mapping: mapping @ Mapping { items, .. }, meeting } = *plan;
+    let (count, mut issued, mut passes) =
+        (mapping.count() as f32, copies(&profile.work, items), 0.0);
+    for touch in &profile.touches {
+        let (instructions, wavefronts) = access(touch, &mapping);
+        let times = touch.weight * repeats(touch.dims.into(), items);
+        issued += times * instructions;
+        passes += times * wavefronts * WAVEFRONT;
+    }
+    let mut time = issued.max(passes) + issued.min(passes) / 4.0;
+    if profile.reads_around {
+        let fresh = |&n: &u32| (n + 2) as f32 / (3 * n) as f32;
+        time *= 0.4 + 0.6 * items.iter().map(fresh).product::<f32>();
+    }
+    let far = profile.touches.iter().filter(|touch| !touch.is_local && touch.dims != 0);
+    let bytes: f32 = far.map(|touch| touch.weight * touch.bytes as f32).sum();
+    let wanted = (IN_FLIGHT / bytes * if profile.reads_around { 3.0 } else { 1.0 }).clamp(1.0, 8.0);
+    time += THREAD * (count / wanted).max(1.0)
+        + profile.poolable * CONTENDED * count / mapping.rounds as f32;
+    time += profile.barriers * if meeting == Meeting::Warp { 1.0 } else { BLOCK_BARRIER };
+
+    let threads = assumed.extent.iter().map(|&size| size as f32).product::<f32>()
+        / count
+        / mapping.rounds as f32;
+    let idle = (target.multiprocessors * 4 * WARP) as f32 / threads;
+    let block =
+        mapping.block(assumed.known.local_size).map_or(WARP, |block| block.iter().product());
+    let empty_lanes = block.next_multiple_of(WARP) as f32 / block as f32;
+    let size = copies(&profile.size, items);
+    let spills = profile.held.iter().any(|held| copies(held, items) > MAX_HELD) || size > MAX_SIZE;
+    let bulk = size / LARGE + count / 192.0;
+    time / count
+        * (1.0 + idle * idle)
+        * empty_lanes
+        * (1.0 + bulk)
+        * if spills && count > 1.0 { 8.0 } else { 1.0 }
+}
+
+/// The instructions and the wavefronts that an access takes for each work-item.
+fn access(touch: &Touch, mapping: &Mapping) -> (f32, f32) {
+    let apart = if mapping.adjacent[0] { mapping.items[0] } else { 1 };
+    let skewed = touch.is_local && mapping.skewed;
+    let stride = match touch.stride {
+        None => return (1.0, SCATTERED * (apart as f32).sqrt()),
+        Some(0) if skewed => return (1.0, 1.0),
+        Some(0) => return (0.5, 0.5),
+        Some(_) if skewed => return (2.0, 1.25),
+        Some(stride) => stride,
+    };
+    let joined =
+        if touch.joins && WIDEST.is_multiple_of(stride) { apart.min(WIDEST / stride) } else { 1 };
+    // Where elements are wider than the access, their other parts are likely to come with it.
+    let share = if touch.is_local && stride > WIDEST {
+        1.0
+    } else {
+        touch.bytes as f32 / stride.min(WIDEST).max(touch.bytes) as f32
+    };
+    let words = stride.saturating_mul(apart) / 4;
+    let passes = if touch.is_local {
+        1 << words.max(1).trailing_zeros().min(5)
+    } else {
+        words.clamp(1, WARP)
+    };
+    (share / joined as f32, share * passes as f32 / joined as f32)
+}
