@@ -3,6 +3,7 @@
 
 mod addresses;
 pub mod callees;
+mod carry;
 mod driver;
 mod ids;
 pub mod induction;
