@@ -3,7 +3,6 @@
 //! One that the host does has one turn. One for a stream has two: it is *issued* in the first, and
 //! its event ends in the second, when it has landed and all that it comes after has ended.
 
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -34,9 +33,12 @@ impl Job {
         Self { work, event, queue, observed, issue: None }
     }
 
-    /// Whether it may use the block of this context that has these addresses.
-    pub fn may_use(&self, context: &Context, block: &Range<usize>) -> bool {
-        std::ptr::eq(&*self.queue.context, context) && self.work.may_use(block)
+    pub fn context(&self) -> &Context {
+        &self.queue.context
+    }
+
+    pub fn work(&self) -> &Work {
+        &self.work
     }
 
     pub fn ticket(&self) -> Option<&Ticket> {

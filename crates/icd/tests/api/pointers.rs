@@ -158,6 +158,19 @@ fn unified_memory_is_described_filled_used_and_freed_after_its_commands() {
 }
 
 #[test]
+fn a_command_may_free_unified_memory_and_wait_for_its_users() {
+    let (s, mut code) = (Setup::new(), 1);
+    let host = extension!(clHostMemAllocINTEL(
+        s.context => cl_context, 0 => usize, 64 => usize, 0 => u32, &mut code => &mut i32
+    ) -> usize);
+    let (context, (sender, freed)) = (s.context as usize, std::sync::mpsc::channel());
+    native(s.queue, &[], move || {
+        _ = sender.send(extension!(clMemBlockingFreeINTEL(context => usize, host => usize) -> i32));
+    });
+    assert_eq!(expect(&freed), CL_SUCCESS);
+}
+
+#[test]
 fn a_buffer_is_reached_by_its_device_address() {
     let (s, properties) = (Setup::new(), [0x5000, 1, 0]);
     let mut first = [1_u32, 2, 3, 4];

@@ -92,7 +92,7 @@ impl Context {
         };
         if wait {
             let span = address..address + block.bytes.size;
-            Scheduler::lock().wait_for_jobs(|job| job.may_use(self, &span));
+            Scheduler::lock().wait_for_work(self, |work| work.may_use(&span));
         }
         let entry = self.pointers.0.write().remove(&address);
         drop(entry);

@@ -16,18 +16,21 @@
 //! Callbacks have a thread of their own, so that one may take a lock that a waiting thread holds.
 //! Nothing of the application's is called or dropped under the scheduler's lock.
 
+mod process;
 mod streams;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+pub use self::process::prepare;
+use self::process::start_thread;
 use self::streams::Streams;
 use crate::graph::{Graph, NodeId, Turn};
 use crate::job::Job;
-use crate::thread;
+use crate::{Context, Work};
 
 /// How long a command may wait for its own thread before a background one takes it.
 const TICK: Duration = Duration::from_micros(100);
@@ -42,8 +45,6 @@ const SPIN: Duration = Duration::from_micros(30);
 /// How long a wait lingers for callbacks. They usually finish first, which applications rely on,
 /// but one may be waiting for the thread that lingers.
 const CALLBACK_GRACE: Duration = Duration::from_millis(20);
-/// How long the end of the process waits for what is running.
-const EXIT_GRACE: Duration = Duration::from_millis(200);
 /// The most commands that background threads run at once. Each may use every core.
 const MAX_WORKERS: u32 = 8;
 
@@ -58,6 +59,14 @@ struct State {
     returned: u64,
     /// The process is ending, and has not asked for anything since.
     exiting: bool,
+}
+
+/// A command that is having a turn.
+struct Running {
+    id: NodeId,
+    thread: libc::pthread_t,
+    /// The address of its context.
+    context: usize,
 }
 
 /// Who is doing what. None of it survives a fork.
@@ -76,7 +85,7 @@ struct Threads {
     flushed: bool,
     /// The threads asleep on [`PROGRESS`].
     waiters: u32,
-    running: Vec<NodeId>,
+    running: Vec<Running>,
     has_callback_thread: bool,
     streams: Streams,
 }
@@ -116,7 +125,6 @@ static ANNOUNCEMENTS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
-    static HELD_FOR_FORK: RefCell<Option<Scheduler>> = const { RefCell::new(None) };
 }
 
 /// The scheduler, locked.
@@ -208,7 +216,8 @@ impl Scheduler {
 
     /// Runs a command with the lock released. Its dependents are left ready.
     pub fn run(mut self, turn: Turn<Job>) -> Self {
-        self.0.threads.running.push(turn.id);
+        let context = std::ptr::from_ref(turn.job.context()) as usize;
+        self.0.threads.running.push(Running { id: turn.id, thread: this_thread(), context });
         if turn.issues {
             return self.issue(turn);
         }
@@ -224,7 +233,7 @@ impl Scheduler {
     /// Returns false if the command forked and this is the child, where it has failed already.
     fn end_turn(&mut self, id: NodeId) -> bool {
         let running = &mut self.0.threads.running;
-        running.iter().position(|&other| other == id).map(|at| running.swap_remove(at)).is_some()
+        running.iter().position(|other| other.id == id).map(|at| running.swap_remove(at)).is_some()
     }
 
     pub fn finish(&mut self, id: NodeId, failed: bool) {
@@ -253,9 +262,14 @@ impl Scheduler {
         self
     }
 
-    /// Returns when such jobs have finished, and so have those that are running, which may be such.
-    pub fn wait_for_jobs(self, wanted: impl Fn(&Job) -> bool) {
-        let targets = [self.0.graph.find(wanted), self.0.threads.running.clone()].concat();
+    /// Returns when a context has finished such work, and all that other threads are in the middle
+    /// of, which cannot be looked at.
+    pub fn wait_for_work(self, context: &Context, wanted: impl Fn(&Work) -> bool) {
+        let is_wanted = |job: &Job| std::ptr::eq(job.context(), context) && wanted(job.work());
+        let (mut targets, context) =
+            (self.0.graph.find(is_wanted), std::ptr::from_ref(context) as usize);
+        let others = self.0.threads.running.iter().filter(|turn| turn.thread != this_thread());
+        targets.extend(others.filter(|turn| turn.context == context).map(|turn| turn.id));
         self.wait(&targets);
     }
 
@@ -336,6 +350,11 @@ impl Scheduler {
     }
 }
 
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
 fn worker() {
     let mut scheduler = Scheduler::lock();
     loop {
@@ -363,49 +382,4 @@ fn call_back() {
         scheduler.0.returned += 1;
         scheduler.announce();
     }
-}
-
-fn start_thread(name: &str, body: fn()) -> bool {
-    static HOOK: Once = Once::new();
-    // SAFETY: the library is never unloaded, so the function stays.
-    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-    thread::spawn(name, body)
-}
-
-/// Prepares for forks. Called before the first use of the scheduler, and not under its lock.
-pub fn prepare() {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        // SAFETY: the library is never unloaded, so the functions stay.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    });
-}
-
-/// Starts nothing more, because the application is about to free what commands and callbacks use.
-extern "C" fn at_exit() {
-    let mut scheduler = Scheduler::lock();
-    scheduler.0.exiting = true;
-    scheduler.sleep_until(EXIT_GRACE, |state| {
-        let in_callback = state.posted > state.returned + state.callbacks.len() as u64;
-        state.threads.running.is_empty() && !in_callback
-    });
-}
-
-extern "C" fn before_fork() {
-    HELD_FOR_FORK.set(Some(Scheduler::lock()));
-}
-
-extern "C" fn in_parent() {
-    HELD_FOR_FORK.set(None);
-}
-
-/// The child has none of the threads. What they were running fails there, so that nothing hangs,
-/// and new threads start if the child asks for anything.
-extern "C" fn in_child() {
-    let Some(Scheduler(mut state)) = HELD_FOR_FORK.take() else { return };
-    for id in std::mem::replace(&mut state.threads, Threads::NONE).running {
-        state.graph.finish(id, true);
-    }
-    std::mem::forget(std::mem::take(&mut state.callbacks));
-    state.returned = state.posted;
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::{Scheduler, start_thread};
+use super::{Scheduler, start_thread, this_thread};
 use crate::graph::{NodeId, Turn};
 use crate::job::Job;
 use crate::lane::{Landed, Lane, Ticket};
@@ -135,8 +135,11 @@ impl Scheduler {
 
     /// Returns when accelerators have done all that waits for nobody else.
     pub fn wait_for_streams(self) {
-        let commands = self.0.graph.self_sufficient();
-        self.wait(&commands);
+        // A destructor or a native kernel is calling, and they may all be waiting for its command.
+        if self.0.threads.running.iter().all(|turn| turn.thread != this_thread()) {
+            let commands = self.0.graph.self_sufficient();
+            self.wait(&commands);
+        }
     }
 }
 

@@ -149,6 +149,30 @@ fn check(file: &str) -> Case {
     case
 }
 
+/// Every argument is small, and says nothing of the object that a loaded address is in.
+#[test]
+fn a_loaded_address_reaches_beyond_two_gibibytes() {
+    const FAR: usize = 5 << 27;
+    let source = "kernel void k(global const ulong *table) {
+        ((global uint *)table[0])[table[1] + get_global_id(0)] = 7;
+    }";
+    let module = weftcl_clc::build(source, "").value.unwrap();
+    let kernel = module.function_named("k").unwrap();
+    let mut huge = vec![0_u32; FAR + 64];
+    let table = [huge.as_mut_ptr() as usize, FAR];
+    let args = [Arg::Buffer(Bytes { address: table.as_ptr() as usize, size: 16 })];
+    let range =
+        NdRange { dimensions: 1, offset: [0; 3], global_size: [64, 1, 1], local_size: [64, 1, 1] };
+    let llvm = Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search);
+    // SAFETY: the argument is the kernel's, and all that it leads to is alive.
+    unsafe {
+        let request = exact_request(&module, kernel, &range, &args);
+        let runnable = Runnable::compile(&module, kernel, Form::Tuned(&request, &llvm)).unwrap();
+        runnable.run(&range, &args).unwrap();
+    }
+    assert_eq!(huge[FAR..], [7; 64]);
+}
+
 /// OpenCL C cannot say this, but SPIR-V can.
 #[test]
 fn indirect_calls() {
