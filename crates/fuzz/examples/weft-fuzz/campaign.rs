@@ -17,12 +17,13 @@ const SECONDS_FOR_A_SEED: u32 = 120;
 /// The least share of kernels, in percent, that must be vectorised.
 const VECTORISED_PERCENT: u64 = 95;
 
-pub fn work(target: &Target) {
+pub fn work(target: &Target, options: &Options) {
     for line in std::io::stdin().lines().map_while(Result::ok) {
         // SAFETY: this takes no pointer. The signal ends the process, which the campaign reports.
         unsafe { libc::alarm(SECONDS_FOR_A_SEED) };
         let (case, expected) = generate(line.parse().expect("a seed"));
-        match target.check(&case, &expected, None) {
+        let is_wanted = case.program.to_string().contains(&options.containing);
+        match if is_wanted { target.check(&case, &expected, None) } else { Ok(None) } {
             Ok(Some(shape)) if shape.width > 1 => {
                 println!(
                     "pass vectorised, {:>2} lanes a vector, {:>3} a tile",

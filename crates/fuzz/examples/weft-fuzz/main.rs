@@ -19,6 +19,7 @@ usage: weft-fuzz FIRST..END [OPTIONS]    check the seeds from FIRST up to but no
 
   --jobs N           seeds to check at once (default: one for each processor)
   --seconds N        start no more seeds after this long
+  --containing TEXT  skip the kernels whose source lacks this text
   --every-choice     check each of the vectoriser's choices, not one of them
   --simple           leave out the tuned form
   --ptx              check the GPU's code instead, on the stand-in driver
@@ -33,6 +34,7 @@ struct Options {
     words: Vec<String>,
     jobs: Option<u64>,
     seconds: Option<u64>,
+    containing: String,
     every_choice: bool,
     simple: bool,
     ptx: bool,
@@ -53,6 +55,7 @@ impl Options {
             match arg.as_str() {
                 "--jobs" => options.jobs = Some(number(&value()?)?),
                 "--seconds" => options.seconds = Some(number(&value()?)?),
+                "--containing" => options.containing = value()?,
                 "--every-choice" => options.every_choice = true,
                 "--simple" => options.simple = true,
                 "--ptx" => options.ptx = true,
@@ -171,7 +174,7 @@ fn run(options: &Options) -> Result<bool, String> {
     match &Vec::from_iter(options.words.iter().map(String::as_str))[..] {
         ["show", seed] => print!("{}", generate(number(seed)?).0),
         ["reduce", seed] => reduce_seed(number(seed)?, options)?,
-        [_, campaign::WORKER] => campaign::work(&Target::new(options)?),
+        [_, campaign::WORKER] => campaign::work(&Target::new(options)?, options),
         [range] => {
             let (first, end) = range.split_once("..").ok_or(USAGE)?;
             return campaign::run(number(first)?..number(end)?, options);
