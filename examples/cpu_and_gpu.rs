@@ -3,7 +3,6 @@
 //! Each device writes through a sub-buffer of its own, so only that part travels. After each round
 //! the shares are set by how fast each device was.
 
-#[expect(dead_code, reason = "this example opens several devices")]
 mod common;
 
 use opencl3::command_queue::{CL_BLOCKING, CL_QUEUE_PROFILING_ENABLE, CommandQueue};

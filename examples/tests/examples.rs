@@ -69,6 +69,23 @@ fn tiles() {
 }
 
 #[test]
+fn primes() {
+    for tier in ["simple", "tuned"] {
+        let counts =
+            "9592 primes below 100000, by last digit: [0, 2387, 1, 2402, 0, 1, 0, 2411, 0, 2390]";
+        prints(example("primes").env("WEFT_TIER", tier), true, &[counts]);
+    }
+}
+
+#[test]
+fn quicksort() {
+    for tier in ["simple", "tuned"] {
+        let phrases = ["one launch sorted 100000 values", "sort.block", tier];
+        prints(example("quicksort").env("WEFT_TIER", tier), true, &phrases);
+    }
+}
+
+#[test]
 fn byte_order() {
     prints(&mut example("byte_order"), true, &["[100, 1020305, deadbef0, 2a]"]);
 }

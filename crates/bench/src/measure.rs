@@ -92,10 +92,18 @@ pub fn latency(device: &Device, length: Duration) -> Result<Rows> {
         // SAFETY: as above.
         unsafe { kernels[1].relay(&range, BURST) }
     };
-    let operations: [Operation<'_>; 7] = [
+    let recording = kernels[1].record(range.global[0], BURST)?;
+    let replay = || {
+        let Some(recording) = &recording else { return launch(1, BURST) };
+        counted.set(counted.get() + BURST as u32);
+        // SAFETY: as above.
+        unsafe { recording.enqueue() }.and_then(|()| device.finish())
+    };
+    let operations: [Operation<'_>; 8] = [
         ("launch and wait, empty kernel", 1, &|| launch(0, 1)),
         ("launch and wait, 64 work-items", 1, &|| launch(1, 1)),
         ("one launch of a burst", BURST, &|| launch(1, BURST)),
+        ("one launch of a recorded burst", BURST, &replay),
         ("one link of a chain across queues", BURST, &relay),
         ("blocking read of 4 bytes", 1, &|| counts.read(0, &mut [0; 4])),
         ("map and unmap 64 MiB", 1, &|| large.map_and_unmap()),

@@ -6,7 +6,6 @@
 /// The devices on which something works.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Devices {
-    Neither,
     Cpu,
     Both,
 }
@@ -85,9 +84,9 @@ features! {
          cl_khr_subgroup_shuffle_relative cl_khr_subgroup_clustered_reduce \
          cl_khr_subgroup_rotate cl_intel_required_subgroup_size";
 
-    pipes: Neither, 200, "__opencl_c_pipes";
+    pipes: Cpu, 200, "__opencl_c_pipes";
     /// Blocks, `enqueue_kernel` and events in kernels.
-    device_enqueue: Neither, 200, "__opencl_c_device_enqueue";
+    device_enqueue: Cpu, 200, "__opencl_c_device_enqueue cl_khr_device_enqueue_local_arg_types";
 }
 
 impl Features {

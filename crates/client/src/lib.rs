@@ -4,6 +4,7 @@
 //! loader and shares nothing with Weft's own runtime.
 
 mod objects;
+mod recording;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::ptr::{null, null_mut};
 pub use objects::{Arg, Buffer, Kernel, Range};
 use opencl_sys::cl_icd::_cl_icd_dispatch as Dispatch;
 use opencl_sys::*;
+pub use recording::Recording;
 
 /// A failure is a sentence.
 pub type Result<T> = std::result::Result<T, String>;

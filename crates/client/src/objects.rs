@@ -14,8 +14,8 @@ pub struct Buffer<'d> {
 }
 
 pub struct Kernel<'d> {
-    device: &'d Device,
-    handle: cl_kernel,
+    pub(crate) device: &'d Device,
+    pub(crate) handle: cl_kernel,
 }
 
 #[derive(Clone, Copy)]

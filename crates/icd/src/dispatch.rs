@@ -1,9 +1,9 @@
 //! The table through which the ICD loader calls us. Every handle starts with a pointer to it.
 
-use crate::api::sub_group::*;
 use crate::api::{
     absent::*, buffer::*, context::*, device::*, devices::*, enqueue::*, event::*, il::*, image::*,
 };
+use crate::api::{device_queue::*, pipe::*, sub_group::*};
 use crate::api::{kernel::*, launch::*, memory::*, platform::*, program::*, queue::*, sampler::*};
 use crate::api::{partition::*, svm::*};
 
@@ -170,5 +170,5 @@ pub static TABLE: Table = table! {
     clCreateBufferWithProperties,
     clCreateImageWithProperties,
     clSetContextDestructorCallback,
-    no_extension, // clGetKernelSuggestedLocalWorkSize
+    clGetKernelSuggestedLocalWorkSize,
 };

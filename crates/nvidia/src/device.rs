@@ -142,6 +142,10 @@ impl Device for Gpu {
         Features::gpu()
     }
 
+    fn uuid(&self) -> [u8; 16] {
+        self.uuid
+    }
+
     fn execution(&self) -> Execution<'_> {
         Execution::Streams(self)
     }

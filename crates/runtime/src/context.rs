@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::device::Device;
+use crate::device_queue::DefaultQueues;
 use crate::memory::Pointers;
 use crate::place::{Place, Remote};
 use crate::{Destructors, Result, Tag, ensure};
@@ -19,6 +20,7 @@ pub struct Context {
     /// The devices with memory of their own. With none, nothing ever moves.
     pub(crate) remotes: Vec<Remote>,
     pub(crate) pointers: Pointers,
+    pub default_queues: DefaultQueues,
     /// The property list as it was given.
     pub properties: Vec<isize>,
     listener: Option<Listener>,
@@ -36,7 +38,7 @@ impl Context {
         let remotes: Vec<_> = devices.iter().copied().filter_map(Remote::of).collect();
         let most = Place::MAX_REMOTES;
         ensure!(remotes.len() <= most, OutOfResources, "a context can have {most} GPUs at most");
-        let (destructors, tag, pointers) = Default::default();
+        let (default_queues, destructors, tag, pointers) = Default::default();
         Ok(Arc::new(Self {
             destructors,
             tag,
@@ -44,6 +46,7 @@ impl Context {
             host,
             remotes,
             pointers,
+            default_queues,
             properties,
             listener,
         }))

@@ -20,6 +20,11 @@ pub trait Device: Send + Sync {
 
     fn execution(&self) -> Execution<'_>;
 
+    /// What names the device in every process, and in other APIs if they know it too.
+    fn uuid(&self) -> [u8; 16] {
+        uuid_of(&self.info().name)
+    }
+
     /// The device's own memory, of unspecified contents and aligned to [`MEMORY_ALIGN`]. `size` is
     /// not zero. A failure leaves the device as it was.
     fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError>;
@@ -57,6 +62,13 @@ impl PartialEq for dyn Device {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::addr_eq(self, other)
     }
+}
+
+/// A UUID that depends on a name alone: of version 8, whose bits are the maker's to choose.
+pub fn uuid_of(name: &str) -> [u8; 16] {
+    let mut uuid = blake3::derive_key("Weft UUID", name.as_bytes()).as_chunks().0[0];
+    (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x80, uuid[8] & 0x3f | 0x80);
+    uuid
 }
 
 /// The alignment of every allocation: the size of the largest built-in type.

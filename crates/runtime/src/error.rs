@@ -105,8 +105,13 @@ pub enum Code {
     InvalidImageDescriptor = -65,
     InvalidCompilerOptions = -66,
     InvalidLinkerOptions = -67,
+    InvalidPipeSize = -69,
+    InvalidDeviceQueue = -70,
     InvalidDevicePartitionCount = -68,
     InvalidSpecId = -71,
+    InvalidCommandBufferKhr = -1138,
+    InvalidSyncPointWaitListKhr = -1139,
+    InvalidMutableCommandKhr = -1141,
 }
 
 impl Code {

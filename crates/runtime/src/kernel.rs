@@ -19,6 +19,8 @@ pub enum ArgValue<'a> {
     Memory(Option<Arc<Memory>>),
     Sampler(Arc<Sampler>),
     Local(usize),
+    /// The name of a queue on the device.
+    Queue(usize),
     /// Any address that the device can use.
     Pointer(usize),
 }
@@ -205,6 +207,7 @@ impl Kernel {
             (kind, ArgValue::Memory(Some(memory))) => {
                 (self.memory_arg(index, kind, memory)?, Referent::Memory(Arc::downgrade(memory)))
             }
+            (ArgKind::Queue, &ArgValue::Queue(name)) => (Arg::Word(name as u64), Referent::Nothing),
             (ArgKind::Sampler, ArgValue::Sampler(sampler)) => {
                 (Arg::Word(sampler.bits().into()), Referent::Nothing)
             }
@@ -252,6 +255,10 @@ impl Kernel {
     fn memory_arg(&self, index: usize, kind: ArgKind, memory: &Memory) -> Result<Arg> {
         let what = || self.describe(index);
         let (kind, qualifier, image) = match (kind, memory.image()) {
+            (ArgKind::Pipe(_), _) if memory.pipe().is_some() => {
+                return Ok(Arg::Buffer(memory.bytes));
+            }
+            _ if memory.pipe().is_some() => bail!(InvalidMemObject, "{} was given a pipe", what()),
             (ArgKind::Image(kind, qualifier), Some(image)) => (kind, qualifier, image),
             (ArgKind::Pointer(_), None) => return Ok(Arg::Buffer(memory.bytes)),
             (_, None) => bail!(InvalidMemObject, "{} was given a buffer", what()),

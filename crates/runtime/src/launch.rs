@@ -34,7 +34,7 @@ pub struct Launch {
 impl Launch {
     /// `None` if the range is empty.
     pub fn new(device: &'static dyn Device, kernel: &Kernel, range: Range) -> Result<Option<Self>> {
-        let (call, build) = (kernel.call.lock().clone(), kernel.build_index(device)?);
+        let (mut call, build) = (kernel.call.lock().clone(), kernel.build_index(device)?);
         let mut retained = SmallVec::new();
         for (index, referent) in call.referents.iter().enumerate() {
             let what = || kernel.describe(index);
@@ -57,6 +57,9 @@ impl Launch {
             kernel.name()
         );
         let range = resolve(&call.builds[build], range)?;
+        if let Some(queue) = kernel.context().default_queues.name(device) {
+            Arc::make_mut(&mut call).args.push(Arg::Word(queue));
+        }
         let may_move = !kernel.context().remotes.is_empty();
         Ok(range.map(|range| Self { call, build, range, retained, may_move }))
     }
@@ -69,6 +72,18 @@ impl Launch {
         let points_there =
             |arg: &Arg| matches!(arg, Arg::Pointer { address, .. } if block.contains(address));
         self.call.indirect_blocks || self.call.args.iter().any(points_there)
+    }
+
+    /// Its objects, and whether it may write to each.
+    pub fn uses(&self) -> impl Iterator<Item = (&Arc<Memory>, bool)> {
+        let indices =
+            (0..).zip(&self.call.referents).filter(|it| matches!(it.1, Referent::Memory(_)));
+        let written = indices.map(|(index, _)| self.call.builds[self.build].may_write(index));
+        self.objects().zip(written.chain(std::iter::repeat(true)))
+    }
+
+    pub fn local_size(&self) -> [usize; 3] {
+        self.range.local_size
     }
 
     /// Whether it could start at `place` with nothing to move.

@@ -6,9 +6,11 @@
 
 mod binary;
 mod color;
+mod command_buffer;
 mod compiler;
 mod context;
 pub mod device;
+mod device_queue;
 mod engine;
 mod error;
 mod event;
@@ -23,6 +25,7 @@ pub mod limits;
 mod memory;
 mod object;
 pub mod parts;
+mod pipe;
 mod place;
 mod program;
 mod queue;
@@ -34,7 +37,9 @@ mod work;
 mod writes;
 
 pub use binary::BinaryKind;
+pub use command_buffer::{CommandBuffer, MutableCommand, Readiness};
 pub use context::Context;
+pub use device_queue::DeviceQueue;
 pub use error::{Code, Error, Result};
 pub use event::{Event, Stage, Times, now};
 pub use float_mode::DefaultMode;
@@ -43,6 +48,7 @@ pub use kernel::{ArgValue, DeviceBuild, Kernel};
 pub use launch::Range;
 pub use memory::{Access, Block, BlockKind, Contents, Mapping, Memory, Usage};
 pub use object::{Destructors, Tag};
+pub use pipe::PipeShape;
 pub use program::{Binary, BuildReport, BuildStatus, Program};
 pub use queue::{Command, Ordering, Queue, QueueMode};
 pub use region::{Rect, Region};

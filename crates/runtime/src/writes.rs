@@ -24,6 +24,7 @@ fn search(module: &Module, kernel: FuncId) -> Vec<bool> {
     let written = args.enumerate().map(|(index, arg)| match arg.kind {
         ArgKind::Image(_, access) => access != AccessQualifier::ReadOnly,
         ArgKind::Pointer(_) => search.may_write(kernel, index),
+        ArgKind::Pipe(_) => true,
         _ => false,
     });
     written.collect()

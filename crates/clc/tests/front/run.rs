@@ -94,6 +94,7 @@ macro_rules! files {
 
 files! {
     aggregates "",
+    blocks "-cl-std=CL2.0",
     control "",
     functions "",
     initializers "-w",

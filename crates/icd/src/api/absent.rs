@@ -17,27 +17,10 @@ macro_rules! refused {
 }
 
 refused! {
-    clSetDefaultDeviceCommandQueue(Context): "queues on the device";
     clSetProgramReleaseCallback(Program): "destructors of program variables";
 }
 
 entries!(
-    fn clCreatePipe(
-        context: Handle<Context>,
-        _flags: u64,
-        _packet_size: u32,
-        _packets: u32,
-        _properties: usize,
-        _: ErrorCode,
-    ) -> Result<Handle<Memory>> {
-        refuse(context, "pipes")
-    }
-
-    fn clGetPipeInfo(pipe: Handle<Memory>) -> Result<()> {
-        pipe.get()?;
-        bail!(InvalidMemObject, "the memory object is not a pipe")
-    }
-
     fn clCreateProgramWithBuiltInKernels(
         context: Handle<Context>,
         device_list: List<DeviceId>,

@@ -13,6 +13,7 @@ impl Handle<Memory> {
     pub fn buffer(self, queue: &Queue) -> Result<Arc<Memory>> {
         let buffer = self.get_in(&queue.context)?;
         ensure!(buffer.image().is_none(), InvalidMemObject, "this is an image, not a buffer");
+        ensure!(buffer.pipe().is_none(), InvalidMemObject, "this is a pipe, not a buffer");
         Ok(buffer)
     }
 }
@@ -160,11 +161,12 @@ entries!(
         _: ErrorCode,
     ) -> Result<Handle<Memory>> {
         let parent = parent.get()?;
-        let whole = parent.image().is_none() && parent.parent().is_none();
+        let whole =
+            parent.image().is_none() && parent.pipe().is_none() && parent.parent().is_none();
         ensure!(
             whole,
             InvalidMemObject,
-            "the parent must be a buffer, not a sub-buffer or an image"
+            "the parent must be a buffer, not a sub-buffer, an image or a pipe"
         );
         let usage = memory::view_usage(&parent, flags, Properties::NULL)?;
         ensure!(

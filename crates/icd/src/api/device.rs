@@ -1,18 +1,19 @@
 //! What devices say of themselves.
 
-use weftcl_runtime::device::{Device, DeviceKind, MEMORY_ALIGN};
+use weftcl_runtime::device::{Device, DeviceKind, MEMORY_ALIGN, uuid_of};
 use weftcl_runtime::{Features, limits, now};
 
 use super::devices::reported_type;
 use super::language::{self, versioned};
 use super::platform::{self, PlatformId};
 use super::prelude::*;
-use super::{partition, svm, usm};
+use super::{command_buffer, partition, svm, usm};
 
 /// Khronos gives out ids from 0x10000 to vendors without a PCI one. Weft has neither.
 const VENDOR_ID: u32 = 0;
 /// Kernel arguments have no limit of their own. This is what applications are told.
 const MANY_ARGS: u32 = 256;
+const SOME_ARGS: u32 = 64;
 
 fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
     let views = features.images.then_some("cl_khr_image2d_from_buffer");
@@ -22,16 +23,24 @@ fn extensions(features: Features) -> impl Iterator<Item = &'static str> {
         .chain(views)
         .chain(super::il::EXTENSIONS)
         .chain(svm::EXTENSIONS.map(|(name, _)| name))
+        .chain(command_buffer::EXTENSIONS.map(|(name, _)| name))
 }
 
 fn info(device: &'static dyn Device, name: u32, reply: Reply) -> Result<()> {
     let (info, features) = (device.info(), device.features());
+    let (pipes, queues) = (u32::from(features.pipes), u32::from(features.device_enqueue));
     match name {
         // Identity.
         CL_DEVICE_TYPE => reply.ulong(reported_type(device)),
         CL_DEVICE_NAME => reply.text(&info.name),
         CL_DEVICE_VENDOR => reply.text(platform::NAME),
         CL_DEVICE_VENDOR_ID => reply.uint(VENDOR_ID),
+        CL_DEVICE_UUID_KHR => reply.value(device.uuid()),
+        CL_DRIVER_UUID_KHR => reply.value(uuid_of(platform::RELEASE)),
+        // Only Windows has these.
+        CL_DEVICE_LUID_VALID_KHR => reply.boolean(false),
+        CL_DEVICE_LUID_KHR => reply.value([0u8; CL_LUID_SIZE_KHR]),
+        CL_DEVICE_NODE_MASK_KHR => reply.uint(0),
         CL_DEVICE_PLATFORM => reply.value(PlatformId::ours()),
         CL_DEVICE_PROFILE => reply.text(platform::PROFILE),
         CL_DRIVER_VERSION => reply.text(platform::RELEASE),
@@ -113,20 +122,36 @@ fn info(device: &'static dyn Device, name: u32, reply: Reply) -> Result<()> {
         CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => reply.size(limits::IMAGE_BUFFER_PIXELS),
         CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => reply.uint(1),
 
+        // Command buffers.
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => {
+            reply.ulong(command_buffer::capabilities(device))
+        }
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => {
+            reply.ulong(super::queue::HOST_PROPERTIES)
+        }
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => reply.ulong(0),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => reply.ulong(command_buffer::MUTABLE_FIELDS),
+
+        // Pipes and queues on the device. Only their packets and their room have real limits.
+        CL_DEVICE_PIPE_SUPPORT => reply.boolean(features.pipes),
+        CL_DEVICE_MAX_PIPE_ARGS => reply.uint(pipes * SOME_ARGS),
+        CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => reply.uint(pipes * MANY_ARGS),
+        CL_DEVICE_PIPE_MAX_PACKET_SIZE => reply.uint(pipes * limits::PIPE_PACKET_BYTES),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => reply.ulong(
+            u64::from(queues) * (CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT),
+        ),
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
+            reply.ulong(u64::from(queues) * super::queue::HOST_PROPERTIES)
+        }
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => {
+            reply.uint(queues * limits::DEVICE_QUEUE_BYTES as u32)
+        }
+        CL_DEVICE_MAX_ON_DEVICE_QUEUES => reply.uint(queues * SOME_ARGS),
+        CL_DEVICE_MAX_ON_DEVICE_EVENTS => reply.uint(queues * limits::DEVICE_EVENTS as u32),
+
         // What is absent: see `super::absent`.
         CL_DEVICE_BUILT_IN_KERNELS => reply.text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => reply.empty(),
-        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
-            reply.ulong(0)
-        }
-        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => reply.uint(0),
-        CL_DEVICE_PIPE_SUPPORT => reply.boolean(false),
 
         CL_DEVICE_MAX_NUM_SUB_GROUPS
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS

@@ -1,7 +1,7 @@
 //! Kernel objects and their arguments.
 
 use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, Space};
-use weftcl_runtime::{ArgValue, DeviceBuild};
+use weftcl_runtime::{ArgValue, DeviceBuild, DeviceQueue};
 
 use super::prelude::*;
 
@@ -33,30 +33,39 @@ fn arg_value<'a>(
     Ok(match kind {
         ArgKind::Scalar | ArgKind::Bytes { .. } => ArgValue::Bytes(bytes),
         ArgKind::Pointer(_) if address == 0 => ArgValue::Memory(None),
-        ArgKind::Pointer(_) | ArgKind::Image(..) => {
+        ArgKind::Pointer(_) | ArgKind::Image(..) | ArgKind::Pipe(_) => {
             ArgValue::Memory(Some(Handle::at(address).get_in(kernel.context())?))
         }
-        ArgKind::Pipe(_) => bail!(InvalidMemObject, "{} was not given a pipe", what()),
-        ArgKind::Queue => bail!(InvalidArgValue, "{} was not given a queue on the device", what()),
+        ArgKind::Queue => {
+            let queue = Handle::<DeviceQueue>::at(address).get_or(Code::InvalidDeviceQueue)?;
+            kernel.context().check_same(&queue.context, "queue")?;
+            ArgValue::Queue(address)
+        }
         ArgKind::Sampler => ArgValue::Sampler(Handle::at(address).get_in(kernel.context())?),
     })
+}
+
+pub fn set_arg(kernel: &Kernel, index: u32, size: usize, value: In<u8>) -> Result<()> {
+    kernel.set_arg(index as usize, arg_value(kernel, index as usize, size, value)?)
 }
 
 fn address_qualifier(kind: ArgKind) -> u32 {
     match kind {
         ArgKind::Pointer(Space::Local) => CL_KERNEL_ARG_ADDRESS_LOCAL,
         ArgKind::Pointer(Space::Constant) => CL_KERNEL_ARG_ADDRESS_CONSTANT,
-        ArgKind::Pointer(_) | ArgKind::Image(..) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+        ArgKind::Pointer(_) | ArgKind::Image(..) | ArgKind::Pipe(_) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
         _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
     }
 }
 
 fn access_qualifier(kind: ArgKind) -> u32 {
-    match kind {
-        ArgKind::Image(_, AccessQualifier::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
-        ArgKind::Image(_, AccessQualifier::WriteOnly) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
-        ArgKind::Image(_, AccessQualifier::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
-        _ => CL_KERNEL_ARG_ACCESS_NONE,
+    let (ArgKind::Image(_, access) | ArgKind::Pipe(access)) = kind else {
+        return CL_KERNEL_ARG_ACCESS_NONE;
+    };
+    match access {
+        AccessQualifier::ReadOnly => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+        AccessQualifier::WriteOnly => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+        AccessQualifier::ReadWrite => CL_KERNEL_ARG_ACCESS_READ_WRITE,
     }
 }
 
@@ -65,6 +74,7 @@ fn type_qualifiers(arg: &ArgInfo) -> u64 {
         (arg.is_const || arg.kind == ArgKind::Pointer(Space::Constant), CL_KERNEL_ARG_TYPE_CONST),
         (arg.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
         (arg.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+        (matches!(arg.kind, ArgKind::Pipe(_)), CL_KERNEL_ARG_TYPE_PIPE),
     ];
     qualifiers.into_iter().filter(|it| it.0).map(|it| u64::from(it.1)).sum()
 }
@@ -125,8 +135,7 @@ entries!(
         size: usize,
         value: In<u8>,
     ) -> Result<()> {
-        let (kernel, index) = (kernel.get()?, index as usize);
-        kernel.set_arg(index, arg_value(&kernel, index, size, value)?)
+        set_arg(&*kernel.get()?, index, size, value)
     }
 
     fn clGetKernelInfo(handle: Handle<Kernel>, name: u32, reply: Reply) -> Result<()> {

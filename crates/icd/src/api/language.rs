@@ -16,10 +16,7 @@ const VARIABLE_BYTES: u64 = 1 << 20;
 
 /// Extensions or optional features, each with its version.
 pub fn versioned(names: impl Iterator<Item = &'static str>) -> Vec<cl_name_version> {
-    let of_api = |name| super::svm::EXTENSIONS.iter().find(|row| row.0 == name).map(|row| row.1);
-    names
-        .map(|name| name_and_version(name, of_api(name).unwrap_or(Features::version_of(name))))
-        .collect()
+    names.map(|name| name_and_version(name, platform::version_of(name))).collect()
 }
 
 /// Answers the queries of `clGetDeviceInfo` that follow from the features alone.

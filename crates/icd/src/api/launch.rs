@@ -54,6 +54,28 @@ entries!(
         events.submit(queue, CL_COMMAND_NDRANGE_KERNEL, work)
     }
 
+    fn clGetKernelSuggestedLocalWorkSize(
+        queue: Handle<Queue>,
+        kernel: Handle<Kernel>,
+        dimensions: u32,
+        offset: In<usize>,
+        global: In<usize>,
+        suggested: Out<usize>,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let kernel = kernel.get_in(&queue.context)?;
+        let range = range(dimensions, offset, global, In::NULL)?;
+        let Some(local_size) = Work::launch(queue.device, &kernel, range)?.local_size() else {
+            bail!(InvalidGlobalWorkSize, "global_work_size is NULL or has a 0");
+        };
+        ensure!(!suggested.is_null(), InvalidValue, "suggested_local_work_size is NULL");
+        for (dimension, &side) in local_size[..dimensions as usize].iter().enumerate() {
+            // SAFETY: the API requires an entry for each dimension.
+            unsafe { suggested.item(dimension) }.put(side);
+        }
+        Ok(())
+    }
+
     fn clEnqueueTask(queue: Handle<Queue>, kernel: Handle<Kernel>, events: Events) -> Result<()> {
         let queue = queue.get()?;
         let range =

@@ -151,6 +151,7 @@ entries!(
         match name {
             CL_MEM_TYPE => reply.uint(match memory.image() {
                 Some(image) => super::image::object_type(image.shape.kind),
+                None if memory.pipe().is_some() => CL_MEM_OBJECT_PIPE,
                 None => CL_MEM_OBJECT_BUFFER,
             }),
             CL_MEM_FLAGS => reply.ulong(memory.usage.flags),

@@ -2,8 +2,10 @@
 
 pub mod absent;
 pub mod buffer;
+pub mod command_buffer;
 pub mod context;
 pub mod device;
+pub mod device_queue;
 pub mod devices;
 pub mod enqueue;
 pub mod event;
@@ -14,6 +16,7 @@ pub mod language;
 pub mod launch;
 pub mod memory;
 pub mod partition;
+pub mod pipe;
 pub mod platform;
 pub mod program;
 pub mod queue;

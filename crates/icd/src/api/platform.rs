@@ -8,8 +8,15 @@ pub const PROFILE: &str = "FULL_PROFILE";
 /// As `__OPENCL_VERSION__` spells it.
 pub const VERSION: u32 = weftcl_runtime::Features::all().opencl_version;
 /// The extensions of the API, which every device has too.
-pub const EXTENSIONS: [&str; 3] =
-    ["cl_khr_icd", "cl_khr_extended_versioning", "cl_khr_create_command_queue"];
+pub const EXTENSIONS: [&str; 7] = [
+    "cl_khr_icd",
+    "cl_khr_extended_versioning",
+    "cl_khr_create_command_queue",
+    "cl_khr_priority_hints",
+    "cl_khr_throttle_hints",
+    "cl_khr_suggested_local_work_size",
+    "cl_khr_device_uuid",
+];
 
 static PLATFORM: Permanent<()> = Permanent::new(());
 
@@ -42,6 +49,12 @@ pub fn packed(version: u32) -> cl_version {
     make_version(version / 100, version / 10 % 10, version % 10)
 }
 
+/// The version of an extension or an optional feature, as [`packed`] takes it.
+pub fn version_of(name: &str) -> u32 {
+    let mut listed = super::svm::EXTENSIONS.iter().chain(&super::command_buffer::EXTENSIONS);
+    listed.find(|row| row.0 == name).map_or(weftcl_runtime::Features::version_of(name), |row| row.1)
+}
+
 pub fn name_and_version(name: &str, version: u32) -> cl_name_version {
     let name = std::array::from_fn(|i| name.as_bytes().get(i).copied().unwrap_or(0));
     cl_name_version { version: packed(version), name }
@@ -63,7 +76,11 @@ fn extension_function(name: Text) -> *mut c_void {
             super::queue::clCreateCommandQueueWithProperties as _
         }
         b"clGetKernelSubGroupInfoKHR" => super::sub_group::clGetKernelSubGroupInfo as _,
-        other => super::usm::function(other),
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => {
+            super::launch::clGetKernelSuggestedLocalWorkSize as _
+        }
+        other => (super::usm::function(other).or_else(|| super::command_buffer::function(other)))
+            .unwrap_or(std::ptr::null_mut()),
     }
 }
 

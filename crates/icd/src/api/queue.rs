@@ -2,6 +2,7 @@
 
 use weftcl_runtime::QueueMode;
 
+use super::device_queue;
 use super::prelude::*;
 
 pub const HOST_PROPERTIES: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
@@ -24,34 +25,41 @@ fn bits(mode: QueueMode) -> u64 {
         | (u64::from(mode.profiling) * CL_QUEUE_PROFILING_ENABLE)
 }
 
-fn mode_from_list(list: &PropertyList<u64>) -> Result<QueueMode> {
-    let (mut bits, mut sized) = (0, false);
-    for (name, value) in list.pairs() {
-        match u32::try_from(name) {
-            Ok(CL_QUEUE_PROPERTIES) => bits = value,
-            Ok(CL_QUEUE_SIZE) => sized = true,
-            _ => bail!(
-                InvalidValue,
-                "{name:#x} is not the name of a queue property; a list with flags is \
-                 {{CL_QUEUE_PROPERTIES, flags, 0}}"
-            ),
+/// What a property list asks for.
+#[derive(Default)]
+struct Wishes {
+    flags: u64,
+    size: Option<u64>,
+    priority: Option<i8>,
+    /// A throttle changes nothing, because an idle device already uses no power.
+    has_throttle: bool,
+}
+
+impl Wishes {
+    fn read(list: &PropertyList<u64>) -> Result<Self> {
+        // Both hints number their levels alike.
+        let level = |value: u64| match u32::try_from(value) {
+            Ok(CL_QUEUE_PRIORITY_HIGH_KHR) => Ok(1),
+            Ok(CL_QUEUE_PRIORITY_MED_KHR) => Ok(0),
+            Ok(CL_QUEUE_PRIORITY_LOW_KHR) => Ok(-1),
+            _ => bail!(InvalidValue, "{value:#x} is not the high, medium or low level of a hint"),
+        };
+        let mut wishes = Self::default();
+        for (name, value) in list.pairs() {
+            match (name, u32::try_from(name)) {
+                (_, Ok(CL_QUEUE_PROPERTIES)) => wishes.flags = value,
+                (_, Ok(CL_QUEUE_SIZE)) => wishes.size = Some(value),
+                (CL_QUEUE_PRIORITY_KHR, _) => wishes.priority = Some(level(value)?),
+                (CL_QUEUE_THROTTLE_KHR, _) => wishes.has_throttle = level(value).map(|_| true)?,
+                _ => bail!(
+                    InvalidValue,
+                    "{name:#x} is not the name of a queue property; a list with flags is \
+                     {{CL_QUEUE_PROPERTIES, flags, 0}}"
+                ),
+            }
         }
+        Ok(wishes)
     }
-    if bits & CL_QUEUE_ON_DEVICE != 0 {
-        let out_of_order =
-            mode(bits & !(CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT))?.out_of_order;
-        ensure!(out_of_order, InvalidValue, "a queue with CL_QUEUE_ON_DEVICE must be out of order");
-        bail!(
-            InvalidQueueProperties,
-            "the device has no queues of its own; drop CL_QUEUE_ON_DEVICE"
-        );
-    }
-    ensure!(
-        !sized,
-        InvalidValue,
-        "CL_QUEUE_SIZE is only for queues on a device; drop it, for a host queue has no limit"
-    );
-    mode(bits)
 }
 
 entries!(
@@ -75,18 +83,34 @@ entries!(
         let context = context.get()?;
         let device = device.get_in(&context)?;
         let list = properties.read(Code::InvalidValue)?;
-        Ok(Handle::new(Queue::new(context, device, mode_from_list(&list)?, list.0)))
+        let Wishes { flags, size, priority, has_throttle } = Wishes::read(&list)?;
+        if flags & CL_QUEUE_ON_DEVICE != 0 {
+            mode(flags & !device_queue::FLAGS)?;
+            let has_hints = priority.is_some() || has_throttle;
+            ensure!(!has_hints, InvalidQueueProperties, "a queue on a device takes no hints");
+            return device_queue::create(context, device, flags, size, list.0);
+        }
+        ensure!(
+            size.is_none(),
+            InvalidValue,
+            "CL_QUEUE_SIZE is only for queues on a device; drop it, for a host queue has no limit"
+        );
+        let mode = QueueMode { priority: priority.unwrap_or(0), ..mode(flags)? };
+        Ok(Handle::new(Queue::new(context, device, mode, list.0)))
     }
 
     fn clRetainCommandQueue(queue: Handle<Queue>) -> Result<()> {
-        queue.retain()
+        queue.on_device().map_or_else(|| queue.retain(), Handle::retain)
     }
 
     fn clReleaseCommandQueue(queue: Handle<Queue>) -> Result<()> {
-        queue.release()
+        queue.on_device().map_or_else(|| queue.release(), Handle::release)
     }
 
     fn clGetCommandQueueInfo(handle: Handle<Queue>, name: u32, reply: Reply) -> Result<()> {
+        if let Some(handle) = handle.on_device() {
+            return device_queue::info(handle, name, reply);
+        }
         let queue = handle.get()?;
         match name {
             CL_QUEUE_CONTEXT => reply.value(Handle::of(&*queue.context)),
@@ -94,7 +118,9 @@ entries!(
             CL_QUEUE_REFERENCE_COUNT => reply.uint(handle.count()),
             CL_QUEUE_PROPERTIES => reply.ulong(bits(queue.mode())),
             CL_QUEUE_PROPERTIES_ARRAY => reply.array(&queue.properties),
-            CL_QUEUE_DEVICE_DEFAULT => reply.value(Handle::<Queue>::NULL),
+            CL_QUEUE_DEVICE_DEFAULT => {
+                reply.value(device_queue::default_of(&queue.context, queue.device))
+            }
             CL_QUEUE_SIZE => bail!(InvalidCommandQueue, "only a queue on a device has a size"),
             _ => reply.unknown(name),
         }

@@ -25,11 +25,9 @@ pub fn capabilities(level: SvmLevel, name: u32) -> u64 {
 }
 
 /// The address of a function of this extension or of `cl_ext_buffer_device_address`, or NULL.
-pub fn function(name: &[u8]) -> *mut c_void {
-    macro_rules! among {
-        ($($function:ident),*) => { [$((stringify!($function), $function as *mut c_void)),*] };
-    }
-    let functions = among!(
+pub fn function(name: &[u8]) -> Option<*mut c_void> {
+    by_name!(
+        name,
         clHostMemAllocINTEL,
         clDeviceMemAllocINTEL,
         clSharedMemAllocINTEL,
@@ -43,11 +41,7 @@ pub fn function(name: &[u8]) -> *mut c_void {
         clEnqueueMigrateMemINTEL,
         clEnqueueMemAdviseINTEL,
         clSetKernelArgDevicePointerEXT
-    );
-    functions
-        .into_iter()
-        .find(|row| row.0.as_bytes() == name)
-        .map_or(std::ptr::null_mut(), |row| row.1)
+    )
 }
 
 fn allocate(

@@ -87,6 +87,15 @@ macro_rules! entries {
     };
 }
 
+/// Finds one of some entry points by its name.
+macro_rules! by_name {
+    ($name:expr, $($function:ident),* $(,)?) => {
+        [$((stringify!($function), $function as *mut std::ffi::c_void)),*]
+            .into_iter()
+            .find_map(|(name, function)| (name.as_bytes() == $name).then_some(function))
+    };
+}
+
 /// What an entry point's body returns.
 pub trait Answer {
     /// What C receives.

@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use weftcl_runtime::{Code, Context, Error, Event, Kernel, Memory, Program, Queue, Result};
-use weftcl_runtime::{Sampler, Tag};
+use weftcl_runtime::{CommandBuffer, DeviceQueue, MutableCommand, Sampler, Tag};
 
 use crate::dispatch::{self, Table};
 
@@ -51,6 +51,9 @@ macro_rules! objects {
 objects! {
     Context "context" InvalidContext |it| it, |it| Some(&it.tag);
     Queue "command queue" InvalidCommandQueue |it| &it.context, |it| Some(&it.tag);
+    DeviceQueue "queue on a device" InvalidCommandQueue |it| &it.context, |it| Some(&it.tag);
+    CommandBuffer "command buffer" InvalidCommandBufferKhr |it| &it.queue.context, |it| Some(&it.tag);
+    MutableCommand "command" InvalidMutableCommandKhr |it| &it.queue.context, |it| Some(&it.tag);
     Memory "memory object" InvalidMemObject |it| &it.context, |it| Some(&it.tag);
     Program "program" InvalidProgram |it| &it.context, |it| Some(&it.tag);
     Sampler "sampler" InvalidSampler |it| &it.context, |_| None;
@@ -167,6 +170,10 @@ impl<T> Handle<T> {
         Self(address, PhantomData)
     }
 
+    pub fn address(self) -> usize {
+        self.0
+    }
+
     pub fn is_null(self) -> bool {
         self.0 == 0
     }
@@ -188,7 +195,7 @@ impl<T: Object> Handle<T> {
         Self::at(object.tag().map_or(0, Tag::get))
     }
 
-    fn lookup(self) -> Option<Arc<T>> {
+    pub fn lookup(self) -> Option<Arc<T>> {
         let object = match &*find(self.0)?.value.lock() {
             Tenant::None => return None,
             Tenant::Counted(object, _) => object.clone(),
@@ -222,6 +229,9 @@ impl<T: Object> Handle<T> {
     fn invalid(self, code: Code) -> Error {
         let why = match find(self.0).map(|slot| matches!(*slot.value.lock(), Tenant::Counted(..))) {
             _ if self.is_null() => "is NULL",
+            Some(true) if Handle::<DeviceQueue>::at(self.0).lookup().is_some() => {
+                "is a queue on a device, which only kernels can use"
+            }
             Some(true) => "is the handle of another kind of object",
             Some(false) => "has been released",
             None => "is not a handle from Weft",

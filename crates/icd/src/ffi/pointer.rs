@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weftcl_runtime::{Code, Context, Error, Result, ensure, error};
+use weftcl_runtime::{Code, Context, Error, Result, bail, ensure, error};
 
 use super::{Handle, Object};
 
@@ -18,6 +18,12 @@ use super::{Handle, Object};
 pub struct In<T>(*const T);
 
 impl<T: Copy> In<T> {
+    pub const NULL: Self = Self(std::ptr::null());
+
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -217,6 +223,23 @@ impl<T: Copy + Default + PartialEq + std::fmt::LowerHex> Properties<T> {
             list.0.extend(In(self.0.wrapping_add(list.0.len())).get());
         }
         Ok(list)
+    }
+}
+
+impl Properties<u64> {
+    /// A list of bit-fields, each with one of these names and only the bits given with it. Nothing
+    /// after a faulty pair is read.
+    pub fn read_flags(self, known: &[(u64, u64)]) -> Result<Vec<u64>> {
+        let word = |index| In(self.0.wrapping_add(index)).get().unwrap_or(0);
+        for at in (0..).step_by(2).take_while(|&at| word(at) != 0) {
+            let name = word(at);
+            let Some((_, allowed)) = known.iter().find(|it| it.0 == name) else {
+                bail!(InvalidValue, "{name:#x} is not a property for this call");
+            };
+            let unknown = word(at + 1) & !allowed;
+            ensure!(unknown == 0, InvalidValue, "{unknown:#x} is not a flag of property {name:#x}");
+        }
+        Ok(self.read(Code::InvalidValue)?.0)
     }
 }
 

@@ -184,8 +184,17 @@ impl Setup {
 
     /// The kernel `k` of this source.
     pub fn kernel(&self, source: &str) -> cl_kernel {
+        self.kernel_with(source, c"")
+    }
+
+    /// Likewise in OpenCL C 3.0.
+    pub fn kernel_3(&self, source: &str) -> cl_kernel {
+        self.kernel_with(source, c"-cl-std=CL3.0")
+    }
+
+    pub fn kernel_with(&self, source: &str, options: &CStr) -> cl_kernel {
         let program = self.source(source);
-        assert_eq!(build(program, c""), CL_SUCCESS, "{}", self.log(program));
+        assert_eq!(build(program, options), CL_SUCCESS, "{}", self.log(program));
         let kernel = make!(clCreateKernel(program, c"k".as_ptr())).unwrap();
         ok!(clReleaseProgram(program));
         kernel

@@ -7,6 +7,8 @@
 mod kit;
 
 mod buffers;
+mod command_buffers;
+mod device_queues;
 mod events;
 mod gpu;
 mod handles;
@@ -16,6 +18,7 @@ mod kernels;
 mod language;
 mod maths;
 mod partition;
+mod pipes;
 mod platform;
 mod pointers;
 mod process;

@@ -69,12 +69,15 @@ fn queue_mistakes_get_a_sentence_naming_the_fix() {
     s.said("{CL_QUEUE_PROPERTIES, flags, 0}");
     let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     assert_eq!(
-        create(&[CL_QUEUE_PROPERTIES.into(), on_device, 0]),
+        create(&[CL_QUEUE_PROPERTIES.into(), on_device, CL_QUEUE_THROTTLE_KHR, 1, 0]),
         Err(CL_INVALID_QUEUE_PROPERTIES)
     );
     s.said("(CL_INVALID_QUEUE_PROPERTIES)");
+    assert_eq!(create(&[CL_QUEUE_PRIORITY_KHR, 3, 0]), Err(CL_INVALID_VALUE));
+    s.said("high, medium or low");
 
-    let list = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_PROFILING_ENABLE, 0];
+    let hints = [CL_QUEUE_PRIORITY_KHR, 1, CL_QUEUE_THROTTLE_KHR, 4];
+    let list = [&hints[..], &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_PROFILING_ENABLE, 0]].concat();
     let queue = create(&list).unwrap();
     assert_eq!(infos!(u64, clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY)), list);
     let mut old = 0;
@@ -84,8 +87,40 @@ fn queue_mistakes_get_a_sentence_naming_the_fix() {
 }
 
 #[test]
+fn the_suggested_local_size_is_the_one_that_a_launch_gets() {
+    let s = Setup::new();
+    let k = s.kernel("kernel void k(global ulong *out) { out[0] = get_local_size(0), out[1] = get_local_size(1); }");
+    let suggest = |global: [usize; 2]| {
+        let (mut local, global) = ([0; 2], global.as_ptr());
+        // SAFETY: this is the function's signature, and both arrays have two entries.
+        let code = unsafe {
+            let function: clGetKernelSuggestedLocalWorkSizeKHR_t =
+                std::mem::transmute(table().clGetKernelSuggestedLocalWorkSize);
+            function.unwrap()(s.queue, k, 2, null(), global, local.as_mut_ptr())
+        };
+        if code == CL_SUCCESS { Ok(local.to_vec()) } else { Err(code) }
+    };
+    assert_eq!(suggest([8, 8]), Err(CL_INVALID_KERNEL_ARGS));
+    let out = s.buffer(&[0_u64; 2]);
+    arg(k, 0, out);
+    assert_eq!(suggest([8, 0]), Err(CL_INVALID_GLOBAL_WORK_SIZE));
+    for global in [[600, 30], [7, 128]] {
+        launch(s.queue, k, &global, &[]);
+        assert_eq!(suggest(global), Ok(s.read(out)));
+    }
+}
+
+#[test]
+fn the_device_and_the_driver_have_uuids() {
+    let s = Setup::new();
+    let [device, driver] = [CL_DEVICE_UUID_KHR, CL_DRIVER_UUID_KHR]
+        .map(|name| infos!(u8, clGetDeviceInfo(s.device, name)));
+    assert!(device.len() == 16 && driver.len() == 16 && device != driver);
+    assert_eq!(info!(u32, clGetDeviceInfo(s.device, CL_DEVICE_LUID_VALID_KHR)), CL_FALSE);
+}
+
+#[test]
 fn absent_features_are_refused_as_specified() {
     let s = Setup::new();
-    assert_eq!(make!(clCreatePipe(s.context, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
     assert_eq!(make!(clCreateFromGLBuffer(s.context, 0, 1)), Err(CL_INVALID_OPERATION));
 }

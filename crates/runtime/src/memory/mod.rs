@@ -9,7 +9,7 @@ mod mapping;
 mod pointers;
 mod validity;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ pub(crate) use self::pointers::{Pointee, Pointers};
 use crate::device::{Allocation, Bytes, DeviceError, MEMORY_ALIGN};
 use crate::place::Place;
 use crate::scheduler::Scheduler;
-use crate::{Context, Destructors, Image, Region, Result, Tag, bail, ensure, error};
+use crate::{Context, Destructors, Image, PipeShape, Region, Result, Tag, bail, ensure, error};
 
 /// What one side may do with an object's contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,7 @@ pub struct Memory {
     /// If it has copies, this address counts from the start of each.
     pub(crate) bytes: Bytes,
     pub(crate) image: Option<Box<Image>>,
+    pub(crate) pipe: OnceLock<PipeShape>,
     mappings: Mutex<Vec<Mapping>>,
 }
 
@@ -97,8 +98,8 @@ impl Memory {
         bytes: Bytes,
         image: Option<Box<Image>>,
     ) -> Arc<Self> {
-        let (destructors, tag, mappings) = Default::default();
-        Arc::new(Self { destructors, tag, backing, context, usage, bytes, image, mappings })
+        let (destructors, tag, pipe, mappings) = Default::default();
+        Arc::new(Self { destructors, tag, backing, context, usage, bytes, image, pipe, mappings })
     }
 
     /// The storage for a new object. Copied contents are left to [`Self::initialize`].

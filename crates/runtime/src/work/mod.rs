@@ -1,11 +1,13 @@
 //! What commands do. Every transfer, of a buffer, a rectangle or an image, is a copy or a fill.
 
+mod sequence;
 mod stream;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use self::sequence::Sequence;
 pub(crate) use self::stream::{Submission, Traffic};
 use crate::device::{Device, DeviceError, Engine, Epilogue};
 use crate::launch::Launch;
@@ -16,6 +18,7 @@ use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure}
 #[derive(Clone)]
 pub struct Work(Kind);
 
+type Direct = dyn Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync;
 type Regions = SmallVec<[Region; 1]>;
 
 #[derive(Clone)]
@@ -40,7 +43,8 @@ enum Kind {
     },
     /// A function, and the regions that it uses.
     Host(Arc<dyn Fn() + Send + Sync>, Vec<Region>),
-    Sequence(Arc<[Work]>),
+    Sequence(Arc<Sequence>),
+    Direct(Arc<Direct>),
 }
 
 impl Work {
@@ -118,14 +122,26 @@ impl Work {
         Ok(launch.map_or_else(Self::nothing, |it| Self(Kind::Launch(it))))
     }
 
+    /// That of a launch with any work-items.
+    pub fn local_size(&self) -> Option<[usize; 3]> {
+        if let Kind::Launch(launch) = &self.0 { Some(launch.local_size()) } else { None }
+    }
+
     /// A function for the host to call, when it has these regions to read and write.
     pub fn host(function: impl Fn() + Send + Sync + 'static, uses: Vec<Region>) -> Self {
         Self(Kind::Host(Arc::new(function), uses))
     }
 
+    /// Work on memory that the caller manages, given to the engine of the queue's device.
+    pub fn direct(
+        work: impl Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Kind::Direct(Arc::new(work)))
+    }
+
     /// Several pieces of work as one command, each after the last.
     pub fn sequence(parts: Vec<Self>) -> Self {
-        Self(Kind::Sequence(parts.into()))
+        Self(Kind::Sequence(Arc::new(Sequence::new(parts))))
     }
 
     /// Allocates what it will need at a queue's place, so that a lack of room is its call's error.
@@ -134,7 +150,7 @@ impl Work {
             region.owner.iter().try_for_each(|owner| owner.reserve(place).map(drop))
         };
         match &self.0 {
-            Kind::Nothing { .. } | Kind::Host(..) => Ok(()),
+            Kind::Nothing { .. } | Kind::Host(..) | Kind::Direct(_) => Ok(()),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } => reserve(to, queue.place),
             Kind::Launch(launch) => {
                 launch.objects().try_for_each(|memory| memory.reserve(queue.place).map(drop))
@@ -142,7 +158,8 @@ impl Work {
             Kind::Acquire { regions, place, .. } => {
                 regions.iter().try_for_each(|region| reserve(region, *place))
             }
-            Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.reserve(queue)),
+            Kind::Sequence(all) if all.replay().is_some() => Ok(()),
+            Kind::Sequence(all) => all.parts.iter().try_for_each(|part| part.reserve(queue)),
         }
     }
 
@@ -153,8 +170,8 @@ impl Work {
             Kind::Copy { from, to } => within(from) || within(to),
             Kind::Fill { to, .. } => within(to),
             Kind::Launch(launch) => launch.may_use(block),
-            Kind::Sequence(parts) => parts.iter().any(|part| part.may_use(block)),
-            Kind::Nothing { .. } | Kind::Acquire { .. } | Kind::Host(..) => false,
+            Kind::Sequence(all) => all.parts.iter().any(|part| part.may_use(block)),
+            Kind::Nothing { .. } | Kind::Acquire { .. } | Kind::Host(..) | Kind::Direct(_) => false,
         }
     }
 
@@ -170,7 +187,7 @@ impl Work {
             Kind::Acquire { regions, place, access } => {
                 regions.iter().all(|region| region.is_at_hand(*place, *access))
             }
-            Kind::Launch(_) | Kind::Host(..) | Kind::Sequence(_) => false,
+            Kind::Launch(_) | Kind::Host(..) | Kind::Sequence(_) | Kind::Direct(_) => false,
         }
     }
 
@@ -206,7 +223,8 @@ impl Work {
             Kind::Host(function, uses) => {
                 acquire(uses, Place::HOST, Access::BOTH).map(|()| function())
             }
-            Kind::Sequence(parts) => parts.iter().try_for_each(|part| part.run(queue)),
+            Kind::Sequence(all) => all.parts.iter().try_for_each(|part| part.run(queue)),
+            Kind::Direct(work) => return work(host),
         };
         done.map(|()| None)
     }

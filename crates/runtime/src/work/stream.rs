@@ -73,7 +73,7 @@ impl Work {
         };
         let is_ready = |region: &Region, access| region.is_at_hand(place, access);
         match &self.0 {
-            Kind::Nothing { .. } => true,
+            Kind::Nothing { .. } | Kind::Direct(_) => true,
             Kind::Copy { from, to } => match self.traffic() {
                 Traffic::Up => {
                     is_ready(to, Access::WRITE)
@@ -84,7 +84,12 @@ impl Work {
             },
             Kind::Fill { to, .. } => is_ready(to, Access::WRITE),
             Kind::Launch(launch) => launch.is_at_hand(place),
-            Kind::Sequence(parts) => parts.iter().all(|part| part.is_prompt(queue)),
+            Kind::Sequence(all) => match all.replay() {
+                Some(replay) => {
+                    replay.uses.iter().all(|(region, access)| is_ready(region, *access))
+                }
+                None => all.parts.iter().all(|part| part.is_prompt(queue)),
+            },
             Kind::Acquire { .. } | Kind::Host(..) => false,
         }
     }
@@ -127,8 +132,20 @@ impl Work {
                 submission.epilogues.extend(epilogue);
                 return Ok(());
             }
-            Kind::Sequence(parts) => {
-                return parts.iter().try_for_each(|part| part.submit(submission));
+            Kind::Direct(work) => {
+                let epilogue = work(submission.begin()?)?;
+                submission.epilogues.extend(epilogue);
+                return Ok(());
+            }
+            Kind::Sequence(all) => {
+                let Some(replay) = all.submitted(queue) else {
+                    return all.parts.iter().try_for_each(|part| part.submit(submission));
+                };
+                for (region, access) in &replay.uses {
+                    region.locate(place, *access)?;
+                }
+                // SAFETY: the parts hold what they name, whose addresses on the device never change.
+                return unsafe { replay.recording.replay(submission.begin()?) };
             }
             Kind::Acquire { .. } | Kind::Host(..) => {}
         }
