@@ -9,4 +9,5 @@
 #[macro_use]
 mod ffi;
 mod api;
+mod cuda;
 mod dispatch;

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use weftcl_ir::{
     Access, Block, Builder, Cast, FuncId, Function, Loc, Slot, SlotData, Space, Value,
 };
@@ -12,7 +12,7 @@ use crate::registers::{Register, Registers};
 use crate::syntax::{self, Instruction, Prototype, Statement, Statements, Variable};
 use crate::types::{StateSpace, Ty};
 use crate::unit::{Symbol, Unit, pieces};
-use crate::{Fault, Model, Result, form};
+use crate::{Fault, Model, Result, form, recover};
 
 /// What a register holds before it is written, under [`Model::Strict`].
 const UNSET: u64 = 0xdead_beef_dead_beef;
@@ -49,8 +49,10 @@ pub struct Body<'a, 'b> {
     /// The carry flag of `add.cc` and its kin.
     pub carry: Register,
     pub dynamic_shared: Option<Value>,
-    /// The products that an addition may fuse with, because neither names its rounding.
-    pub fusable: FxHashSet<Value>,
+    /// The factors of each product that names no rounding, and so may be fused with an addition.
+    pub fusable: FxHashMap<Value, [Value; 2]>,
+    /// The results of `cvta`, which are known to be pointers.
+    pub converted: Vec<Value>,
     pub is_entry: bool,
     scopes: Vec<Scope<'a>>,
     /// Where a `.func` leaves each of its results.
@@ -88,7 +90,8 @@ pub fn define<'a>(
         unit,
         carry: registers.declare(Ty::PRED),
         registers,
-        fusable: FxHashSet::default(),
+        fusable: FxHashMap::default(),
+        converted: Vec::new(),
         is_entry: function.is_entry,
         scopes: vec![Scope::default()],
         results: Vec::new(),
@@ -97,6 +100,13 @@ pub fn define<'a>(
     body.scope(statements)?;
     body.leave();
     body.registers.resolve(body.b.func, unset);
+    if !body.is_strict() {
+        let converted = body.converted;
+        recover::find_pointers(&mut func, &converted);
+        weftcl_opt::simplify(&mut func);
+        recover::retype_floats(&mut func);
+        recover::find_global_ids(&mut func);
+    }
     weftcl_opt::simplify(&mut func);
     weftcl_opt::compact(&mut func);
     unit.module.functions[id] = func;

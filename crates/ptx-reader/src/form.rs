@@ -160,7 +160,9 @@ pub fn translate<'a>(body: &mut Body<'a, '_>, instruction: &Instruction<'a>) -> 
     let Some(Form { row, .. }) = forms.iter().find(|form| form.fits(words)) else {
         bail!("`{}` is no supported form of `{opcode}`", spelling());
     };
-    let (Isa { version, target }, isa) = (row.since, body.unit.isa);
+    // What runs on any device need not keep to the target that its text names.
+    let (Isa { version, target }, isa) =
+        (row.since, if body.is_strict() { body.unit.isa } else { row.since });
     ensure!(isa.version >= version, "`{}` needs PTX {}.{}", spelling(), version / 10, version % 10);
     ensure!(isa.target >= target, "`{}` needs sm_{target}", spelling());
 

@@ -34,6 +34,7 @@ mod instructions;
 mod lex;
 mod operand;
 mod parse;
+mod recover;
 mod registers;
 mod syntax;
 mod types;

@@ -81,6 +81,22 @@ impl<'a> Body<'a, '_> {
         Ok(register)
     }
 
+    /// The registers of a vector are of one width, and integers and floats do not mix.
+    pub fn check_vector(&mut self, elements: &[Operand<'a>]) -> Result<()> {
+        let mut types = Vec::new();
+        for element in elements {
+            if let Operand::Name(name, _) = *element
+                && let Named::Register(register) = self.lookup(name)?
+            {
+                let ty = self.registers.ty(register);
+                let alike = types.iter().all(|&other| ty.suits(other, false));
+                ensure!(alike, "`{name}` does not suit the vector's other registers");
+                types.push(ty);
+            }
+        }
+        Ok(())
+    }
+
     /// The same bits as another type, cut or extended.
     pub fn reshape(&mut self, value: Value, ty: Type, signed: bool) -> Value {
         let from = self.ty(value);
@@ -124,9 +140,7 @@ impl<'a> Body<'a, '_> {
         };
         let (name, offset) = match inner[..] {
             [Operand::Name(name, offset)] => (name, offset),
-            [Operand::Number(Number::Integer(address))]
-                if found != Space::Generic && found != Space::Global =>
-            {
+            [Operand::Number(Number::Integer(address))] if found == Space::Private => {
                 return Ok((self.func.constant(Type::PTR, address), found));
             }
             _ => bail!("an address is a register or a variable, and an offset"),

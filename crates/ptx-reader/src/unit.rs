@@ -2,19 +2,16 @@
 //!
 //! A `.func` takes and returns its parameters as runs of integers. All `.extern .shared` arrays
 //! start at one address, which is a last, hidden parameter of every function that has a body.
-//!
-//! The address of a function is a small number, and an indirect call chooses among direct ones. So
-//! an address that one kernel stores is good in every other, however each of them is compiled.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{
-    ArgInfo, ArgKind, Builder, FuncId, Function, GlobalId, KernelInfo, Linkage, Module, Op, Space,
-    Type,
+    ArgInfo, ArgKind, FuncId, Function, GlobalId, KernelInfo, Linkage, Module, Op, Query,
+    RelocTarget, Space, Table, Type,
 };
 
 use crate::syntax::{self, Item, Prototype, Text, Variable, Visibility};
 use crate::types::StateSpace;
-use crate::{Fault, Isa, Kernel, Model, Program, Result, TRAP, body};
+use crate::{Fault, Isa, Kernel, Model, Program, Result, body};
 
 /// Keeps a function's list of parameters within reason.
 const MAX_PARAM_BYTES: u64 = 64 << 10;
@@ -40,9 +37,6 @@ pub struct Unit<'a> {
     /// The names of the functions that have a body somewhere in the text.
     defined: FxHashSet<&'a str>,
     kernels: Vec<Kernel>,
-    addressed: Vec<FuncId>,
-    /// One for each signature that is called indirectly. They get their bodies last.
-    dispatchers: Vec<FuncId>,
 }
 
 pub fn translate<'a>(text: &'a Text<'a>, model: Model) -> Result<Program, Fault> {
@@ -57,8 +51,6 @@ pub fn translate<'a>(text: &'a Text<'a>, model: Model) -> Result<Program, Fault>
         counter: None,
         defined: FxHashSet::default(),
         kernels: Vec::new(),
-        addressed: Vec::new(),
-        dispatchers: Vec::new(),
     };
     if model == Model::Strict {
         unit.module.files.push("ptx".into());
@@ -77,7 +69,7 @@ pub fn translate<'a>(text: &'a Text<'a>, model: Model) -> Result<Program, Fault>
             }
         }
     }
-    unit.dispatchers.clone().into_iter().for_each(|id| unit.define_dispatcher(id));
+    unit.module.resolve_indirect_calls();
     unit.size_sub_groups();
     Ok(Program { module: unit.module, kernels: unit.kernels, isa: text.isa })
 }
@@ -102,7 +94,7 @@ pub fn pieces(param: &Variable) -> (Type, u64) {
     (ty.as_int(), size.max(1) / u64::from(ty.bytes()))
 }
 
-fn flatten(params: &[Variable]) -> Result<Vec<Type>> {
+pub fn flatten(params: &[Variable]) -> Result<Vec<Type>> {
     let bytes = params.iter().fold(0, |sum, param| param.extent.size.saturating_add(sum));
     ensure!(bytes <= MAX_PARAM_BYTES, "the parameters take more than {MAX_PARAM_BYTES} bytes");
     let run = |(ty, count)| std::iter::repeat_n(ty, count as usize);
@@ -193,11 +185,6 @@ impl<'a> Unit<'a> {
         Ok(func)
     }
 
-    /// Whether a call passes the dynamic shared memory on.
-    pub fn takes_shared(&self, id: FuncId) -> bool {
-        self.dynamic_shared && self.defined.contains(self.module.functions[id].name.as_str())
-    }
-
     /// A function that whoever takes the module will supply.
     pub fn external(&mut self, name: &str, params: &[Type], results: &[Type]) -> FuncId {
         let same =
@@ -208,68 +195,15 @@ impl<'a> Unit<'a> {
         })
     }
 
-    pub fn function_address(&mut self, id: FuncId) -> u64 {
-        if !self.addressed.contains(&id) {
-            self.addressed.push(id);
-        }
-        address_of(id)
-    }
-
-    /// The function that takes an address, and then the arguments for the function that is there.
-    pub fn dispatcher(&mut self, prototype: &Prototype) -> Result<FuncId> {
-        let mut params = flatten(&prototype.params)?;
-        params.insert(0, Type::PTR);
-        params.extend(self.dynamic_shared.then_some(Type::PTR));
-        let id = self.external("ptx.indirect", &params, &flatten(&prototype.results)?);
-        if !self.dispatchers.contains(&id) {
-            self.dispatchers.push(id);
-        }
-        Ok(id)
-    }
-
-    fn define_dispatcher(&mut self, id: FuncId) {
-        let trap = self.external(TRAP, &[], &[]);
-        let mut func = self.module.functions[id].clone();
-        func.linkage = Linkage::Internal;
-        let (params, results) = (func.params[1..].to_vec(), func.results.clone());
-        let mut b = Builder::define(&mut func);
-        let args = b.func.blocks[Function::ENTRY].params.clone();
-        let mut cases = Vec::new();
-        for &target in &self.addressed {
-            let callee = &self.module.functions[target];
-            let count =
-                params.len() - usize::from(self.dynamic_shared && !self.takes_shared(target));
-            if callee.kernel.is_none()
-                && callee.params == params[..count]
-                && callee.results == results
-            {
-                b.block = b.func.new_block();
-                cases.push((address_of(target), b.block));
-                let returned = b.call(target, &args[1..=count], &results);
-                b.ret(&returned);
-            }
-        }
-        let stray = b.func.new_block();
-        b.block = Function::ENTRY;
-        b.switch(args[0], &cases, stray);
-        b.block = stray;
-        b.call(trap, &[], &[]);
-        let zeros: Vec<_> = results.iter().map(|&ty| b.int(ty, 0)).collect();
-        b.ret(&zeros);
-        self.module.functions[id] = func;
-    }
-
     /// A kernel that can tell its warps apart needs sub-groups of their size.
     fn size_sub_groups(&mut self) {
-        use weftcl_ir::{Query, RelocTarget};
         let sees_warps = |func: &Function| {
             let mut insts = func.blocks.values().flat_map(|block| &block.insts);
             insts.any(|&inst| {
                 matches!(func.op(inst), Op::SubGroup(_) | Op::Query(Query::SubGroupLane, _))
             })
         };
-        let sees: weftcl_ir::Table<FuncId, bool> =
-            self.module.functions.values().map(sees_warps).collect();
+        let sees: Table<FuncId, bool> = self.module.functions.values().map(sees_warps).collect();
         for kernel in &self.kernels {
             let reached = self.module.reachable([RelocTarget::Function(kernel.id)]);
             let needs = reached
@@ -280,8 +214,4 @@ impl<'a> Unit<'a> {
             }
         }
     }
-}
-
-fn address_of(id: FuncId) -> u64 {
-    16 * (u64::from(id.0) + 1)
 }

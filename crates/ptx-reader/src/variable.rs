@@ -44,7 +44,11 @@ impl<'a> Unit<'a> {
                     bail!("the address of `{name}` does not fit {ty}")
                 }
                 Element::Address { name, generic, offset } => match self.symbols.get(name) {
-                    Some(&Symbol::Function(function)) => self.function_address(function),
+                    Some(&Symbol::Function(function)) => {
+                        let target = RelocTarget::Function(function);
+                        relocs.push(Reloc { offset: bytes.len() as u64, target, addend: offset });
+                        0
+                    }
                     Some(&Symbol::Variable(to))
                         if self.module.globals[to].space != Space::Local =>
                     {

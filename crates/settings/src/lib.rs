@@ -39,10 +39,14 @@ pub enum DeviceKind {
 pub struct Settings {
     /// `WEFT_CACHE_DIR`, or `weft` in the user's cache directory. `None` if there is neither.
     pub cache_dir: Option<PathBuf>,
+    /// `weft` in the user's data directory.
+    pub data_dir: Option<PathBuf>,
     /// `WEFT_THREADS`: how many threads run kernels.
     pub threads: Option<usize>,
     /// `WEFT_LLVM`: the LLVM shared library or its directory, or `none`. Empty if unset.
     pub llvm: OsString,
+    /// `WEFT_CLANG`: the compiler for `weft cc`.
+    pub clang: Option<PathBuf>,
     /// `WEFT_LOG`: whether errors and decisions are explained on standard error.
     pub log: bool,
     /// `WEFT_TIER`.
@@ -85,8 +89,12 @@ impl Settings {
         let path = |name| var(name).and_then(|path| std::path::absolute(path).ok());
         Self {
             cache_dir: path("WEFT_CACHE_DIR").or_else(|| Some(user_cache()?.join("weft"))),
+            data_dir: absolute("XDG_DATA_HOME")
+                .or_else(|| Some(absolute("HOME")?.join(".local/share")))
+                .map(|data| data.join("weft")),
             threads,
             llvm: var("WEFT_LLVM").unwrap_or_default(),
+            clang: var("WEFT_CLANG").map(PathBuf::from),
             log: var("WEFT_LOG").is_some_and(|value| value != "0"),
             tier: tier.unwrap_or_default(),
             as_gpu: var(internal::AS_GPU).is_some(),

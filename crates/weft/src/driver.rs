@@ -39,6 +39,39 @@ pub struct Unpacked {
     pub as_loader: PathBuf,
 }
 
+impl Unpacked {
+    /// Writes the headers of CUDA and HIP, and gives their directory.
+    pub fn add_headers(&self, headers: &[(&str, String)]) -> Result<PathBuf> {
+        let directory = self.vendors.with_file_name("include");
+        for (name, text) in headers {
+            let path = directory.join(name);
+            if !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+                fs::create_dir_all(path.parent().unwrap_or(&directory))
+                    .and_then(|()| replace(&path, 0o644, |file| file.write_all(text.as_bytes())))
+                    .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            }
+        }
+        Ok(directory)
+    }
+}
+
+/// A directory in which built programs can go on finding the library, as they could not in the cache.
+pub fn lasting_directory() -> Result<PathBuf> {
+    let beside = this_program()?.with_file_name(LIBRARY_NAME);
+    if is_our_library(&beside) {
+        return Ok(beside.with_file_name(""));
+    }
+    let directory = weftcl_settings::get().data_dir.clone();
+    let directory =
+        directory.ok_or("there is no place for the library: set HOME or XDG_DATA_HOME")?;
+    if !is_our_library(&directory.join(LIBRARY_NAME)) {
+        fs::create_dir_all(&directory).and_then(|()| write_files(&directory)).map_err(|error| {
+            format!("cannot put the library in {}: {error}", directory.display())
+        })?;
+    }
+    Ok(directory)
+}
+
 /// Unpacks into the cache or, failing that, into a temporary directory.
 pub fn unpack() -> Result<Unpacked> {
     let program = this_program()?;

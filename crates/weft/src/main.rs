@@ -1,10 +1,12 @@
 //! The `weft` command. It is also the process in which the driver runs LLVM.
 
 mod build;
+mod cc;
 mod doctor;
 mod driver;
 mod install;
 mod run;
+mod scratch;
 mod stats;
 
 use std::fmt::Display;
@@ -24,6 +26,7 @@ struct Subcommand {
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { describe: run::describe, perform: run::perform },
     Subcommand { describe: build::describe, perform: build::perform },
+    Subcommand { describe: cc::describe, perform: cc::perform },
     Subcommand { describe: install::describe_install, perform: install::install },
     Subcommand { describe: install::describe_uninstall, perform: install::uninstall },
     Subcommand { describe: doctor::describe, perform: doctor::perform },

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use weftcl_settings::{internal, say};
 
+use crate::scratch::Scratch;
 use crate::{Result, driver, stats};
 
 const SYCL_DEVICES: &str = "SYCL_DEVICE_ALLOWLIST";
@@ -50,12 +51,13 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
         let error = command.exec();
         return Ok(failed_to_start(&command, &error));
     }
-    let counts = stats::Directory::new()?;
+    let counts = Scratch::new("stats")?;
     let status = match wait_for(command.env(internal::STATS, counts.path())) {
         Ok(status) => status,
         Err(error) => return Ok(failed_to_start(&command, &error)),
     };
-    counts.report();
+    stats::report(counts.path());
+    drop(counts);
     Ok(end_like(status))
 }
 

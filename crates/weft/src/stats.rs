@@ -3,42 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::path::Path;
 
 use weftcl_host::stats::{Counter, KernelStats};
 
-use crate::Result;
-
-/// Where the program's processes leave their counts. It is removed on drop.
-pub struct Directory(PathBuf);
-
-impl Directory {
-    pub fn new() -> Result<Self> {
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
-        let path = std::env::temp_dir().join(format!("weft-stats-{}-{now}", std::process::id()));
-        let make = |path| std::fs::DirBuilder::new().mode(0o700).create(&path).map(|()| Self(path));
-        std::path::absolute(&path)
-            .and_then(make)
-            .map_err(|error| format!("cannot create {}: {error}", path.display()))
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
-    pub fn report(self) {
-        match weftcl_host::stats::read(&self.0) {
-            Ok(kernels) => drop(std::io::stderr().write_all(table(&kernels).as_bytes())),
-            Err(error) => weftcl_settings::say(format_args!("cannot read the counts: {error}")),
-        }
-    }
-}
-
-impl Drop for Directory {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.0);
+/// `counts` is where the program's processes have left them.
+pub fn report(counts: &Path) {
+    match weftcl_host::stats::read(counts) {
+        Ok(kernels) => drop(std::io::stderr().write_all(table(&kernels).as_bytes())),
+        Err(error) => weftcl_settings::say(format_args!("cannot read the counts: {error}")),
     }
 }
 

@@ -55,7 +55,8 @@ pub fn join(e: &mut Body, low: Value, high: Value) -> Value {
 
 /// The part of an integer that has this type and this index, counted from the low end.
 pub fn part(e: &mut Body, whole: Value, ty: Type, index: u32) -> Value {
-    let moved = e.binary_imm(LShr, whole, (index * ty.bits()).into());
+    let moved =
+        if index == 0 { whole } else { e.binary_imm(LShr, whole, (index * ty.bits()).into()) };
     e.reshape(moved, ty, false)
 }
 
@@ -126,8 +127,13 @@ fn ones(e: &mut Body, ty: Type, length: Value) -> Value {
     e.not(above)
 }
 
+/// A field's start or length. The hardware reads one byte of it for 32 bits, and all of it for 64.
+fn bound(e: &mut Body, m: &Modifiers, operand: Value) -> Value {
+    if m.ty.bits == 32 { e.binary_imm(And, operand, 0xff) } else { operand }
+}
+
 fn extract(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
-    let [start, length] = [a[1], a[2]].map(|operand| e.binary_imm(And, operand, 0xff));
+    let [start, length] = [a[1], a[2]].map(|operand| bound(e, m, operand));
     let moved = shift(e, m.by_sign(AShr, LShr), a[0], start);
     let mask = ones(e, m.ty.ir(), length);
     let field = e.binary(And, moved, mask);
@@ -141,7 +147,7 @@ fn extract(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
 }
 
 fn insert(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
-    let [start, length] = [a[2], a[3]].map(|operand| e.binary_imm(And, operand, 0xff));
+    let [start, length] = [a[2], a[3]].map(|operand| bound(e, m, operand));
     let mask = ones(e, m.ty.ir(), length);
     let [mask, field] = [mask, a[0]].map(|value| shift(e, Shl, value, start));
     let changes = e.binary(Xor, field, a[1]);

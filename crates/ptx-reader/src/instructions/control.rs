@@ -1,8 +1,7 @@
 //! Branches, calls, and barriers of the whole block.
 
 use weftcl_ir::{
-    Access, Atomic, AtomicOp, Cast, Cmp, FuncId, Global, Linkage, Op, Order, Scope, Space, Type,
-    Value,
+    Access, Atomic, AtomicOp, Cast, Cmp, Global, Linkage, Op, Order, Scope, Space, Type, Value,
 };
 
 use crate::body::{Body, Named};
@@ -10,7 +9,7 @@ use crate::form::{Modifiers, Row, custom, exactly};
 use crate::lex::Number;
 use crate::syntax::{Operand, Prototype, Variable};
 use crate::types::{StateSpace, Ty};
-use crate::unit::Symbol;
+use crate::unit::{Symbol, flatten};
 use crate::{Result, TRAP};
 
 pub const ROWS: &[Row] = &[
@@ -77,7 +76,7 @@ fn call<'a>(e: &mut Body<'a, '_>, _: &Modifiers, mut operands: &[Operand<'a>]) -
     let results = list(&mut operands);
     let callee = operands.split_off_first().ok_or("expected a function")?;
     let arguments = list(&mut operands);
-    let (id, prototype, mut values) = resolve(e, callee, operands)?;
+    let (op, prototype, mut values) = resolve(e, callee, operands)?;
     let counts = (prototype.params.len(), prototype.results.len());
     let fits = counts == (arguments.len(), results.len());
     ensure!(fits, "the function has {} parameters and {} results", counts.0, counts.1);
@@ -90,10 +89,13 @@ fn call<'a>(e: &mut Body<'a, '_>, _: &Modifiers, mut operands: &[Operand<'a>]) -
             values.extend(e.gather(named, shape));
         }
     }
-    let func = &e.unit.module.functions[id];
-    values.extend(e.dynamic_shared.filter(|_| func.params.len() > values.len()));
-    let types = func.results.clone();
-    let mut returned = e.call(id, &values, &types).into_iter();
+    let passes_shared =
+        !matches!(op, Op::Call(id) if e.unit.module.functions[id].params.len() == values.len());
+    values.extend(e.dynamic_shared.filter(|_| passes_shared));
+    let (types, call) = (flatten(&prototype.results)?, e.inst(op, Type::Void, &values));
+    let returned: Vec<_> =
+        (0..).zip(types).map(|(index, ty)| e.inst(Op::Result(index), ty, &[call])).collect();
+    let mut returned = returned.into_iter();
     for (result, shape) in results.iter().zip(&prototype.results) {
         let named = carrier(e, result, shape)?;
         e.scatter(named, shape, &mut returned);
@@ -101,16 +103,16 @@ fn call<'a>(e: &mut Body<'a, '_>, _: &Modifiers, mut operands: &[Operand<'a>]) -
     Ok(())
 }
 
-/// The function to call, its prototype, and the arguments that come before the text's own.
+/// The kind of call, its prototype, and the arguments that come before the text's own.
 fn resolve<'a>(
     e: &mut Body<'a, '_>,
     callee: &Operand<'a>,
     rest: &[Operand<'a>],
-) -> Result<(FuncId, &'a Prototype<'a>, Vec<Value>)> {
+) -> Result<(Op, &'a Prototype<'a>, Vec<Value>)> {
     match (callee, rest) {
         (&Operand::Name(name, 0), []) => match e.lookup(name)? {
             Named::Symbol(Symbol::Function(id)) if e.unit.module.functions[id].kernel.is_none() => {
-                Ok((id, e.unit.prototypes[&id], Vec::new()))
+                Ok((Op::Call(id), e.unit.prototypes[&id], Vec::new()))
             }
             _ => bail!("`{name}` is no `.func`"),
         },
@@ -118,7 +120,11 @@ fn resolve<'a>(
             let Named::Prototype(prototype) = e.lookup(name)? else {
                 bail!("`{name}` is no prototype")
             };
-            Ok((e.unit.dispatcher(prototype)?, prototype, vec![e.read(callee, Ty::U64)?]))
+            Ok((
+                flatten(&prototype.params).map(|_| Op::CallIndirect)?,
+                prototype,
+                vec![e.read(callee, Ty::U64)?],
+            ))
         }
         _ => bail!("expected a function, or an address and a prototype"),
     }

@@ -70,8 +70,7 @@ fn moved<'a>(e: &mut Body<'a, '_>, ty: Ty, source: &Operand<'a>) -> Result<Value
     let named = e.lookup(name)?;
     let (address, short) = match (named, e.variable(named)) {
         (Named::Symbol(Symbol::Function(id)), _) => {
-            let address = e.unit.function_address(id);
-            (e.func.constant(Type::PTR, address), false)
+            (e.inst(Op::FuncAddr(id), Type::PTR, &[]), false)
         }
         (_, Some((address, space))) => (address, e.is_short(space)),
         _ => return e.read(source, ty),
@@ -98,7 +97,10 @@ fn convert_address<'a>(
         ensure!(!elsewhere, "`{name}` is in another state space");
     }
     let (address, window) = (moved(e, m.ty, source)?, e.window(space));
-    let converted = e.offset(address, if m.has("to") { -window } else { window });
+    let converted = e.binary_imm(PtrAdd, address, if m.has("to") { -window } else { window });
+    if e.func.as_const(converted).is_none() {
+        e.converted.push(converted);
+    }
     e.write(target, m.ty, converted)
 }
 
@@ -120,7 +122,8 @@ fn convert<'a>(e: &mut Body<'a, '_>, m: &Modifiers, operands: &[Operand<'a>]) ->
         Some(_) => moved(e, from, source)?,
         None => e.read_from(source, from, true)?,
     };
-    if m.has("ftz") && is_single(from) {
+    // The hardware rounds a subnormal float to a half as it is.
+    if m.has("ftz") && is_single(from) && !to.is_half() {
         value = flush(e, value);
     }
     value = match (from.is_float(), to.is_float()) {

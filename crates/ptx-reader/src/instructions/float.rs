@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 use weftcl_ir::BinOp::{self, *};
-use weftcl_ir::{Cast, Cmp, Type, UnOp, Value};
+use weftcl_ir::{Cast, Cmp, Op, Type, UnOp, Value};
 
 use super::bits::{join, part};
 use super::rounding::{self, Rounding, narrow, widen};
@@ -141,18 +141,25 @@ fn rounded(e: &mut Body, m: &Modifiers, op: BinOp, a: Value, b: Value) -> Value 
     narrow(e, wide, Type::F32, m.rounding(), None)
 }
 
+/// A value before it went through untyped registers.
+fn origin(e: &Body, mut value: Value) -> Value {
+    while e.func.op(value) == Op::Cast(Cast::Bitcast) {
+        value = e.func.args(value)[0];
+    }
+    value
+}
+
 fn add(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
     let subtracts = m.opcode == "sub";
-    let fusable = |value| !m.has("rn") && e.fusable.contains(value);
-    let product = a.iter().position(fusable);
+    let fusable = |index: usize| Some((index, *e.fusable.get(&origin(e, a[index]))?));
+    let product = (0..2).filter(|_| !m.has("rn")).find_map(fusable);
     if m.rounding() == Rounding::Nearest && product.is_none() {
         return e.binary(if subtracts { FSub } else { FAdd }, a[0], a[1]);
     }
     let signed = |e: &mut Body, index, value| {
         if subtracts && index == 1 { e.unary(UnOp::FNeg, value) } else { value }
     };
-    if let (Some(index), Rounding::Nearest) = (product, m.rounding()) {
-        let factors = e.func.args(a[index]).to_vec();
+    if let (Some((index, factors)), Rounding::Nearest) = (product, m.rounding()) {
         let (first, other) = (signed(e, index, factors[0]), signed(e, 1 - index, a[1 - index]));
         return e.fma(first, factors[1], other);
     }
@@ -163,8 +170,8 @@ fn add(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
 
 fn multiply(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
     let product = rounded(e, m, FMul, a[0], a[1]);
-    if e.is_strict() && !m.has("rn") && e.func.op(product) == weftcl_ir::Op::Binary(FMul) {
-        e.fusable.insert(product);
+    if e.is_strict() && !m.has("rn") && e.func.op(product) == Op::Binary(FMul) {
+        e.fusable.insert(product, [a[0], a[1]]);
     }
     product
 }

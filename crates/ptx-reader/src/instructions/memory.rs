@@ -36,6 +36,7 @@ pub const ROWS: &[Row] = &[
     custom("atom|red [SEMANTICS] [SCOPE] [PUBLIC] min|max WORD", atomic),
     custom("membar cta|gl|sys", fence),
     custom("fence [sc|acq_rel] SCOPE", fence).since(60, 70),
+    custom("fence acquire|release SCOPE", fence).since(78, 90),
     custom("prefetch [global|local] L1|L2", |e, m, operands| {
         let [address] = exactly(operands)?;
         e.address(address, m.space()).map(drop)
@@ -52,7 +53,11 @@ fn order(m: &Modifiers) -> Option<Order> {
 }
 
 /// The registers of an access, one for each element.
-fn elements<'o, 'a>(m: &Modifiers, operand: &'o Operand<'a>) -> Result<&'o [Operand<'a>]> {
+fn elements<'o, 'a>(
+    e: &mut Body<'a, '_>,
+    m: &Modifiers,
+    operand: &'o Operand<'a>,
+) -> Result<&'o [Operand<'a>]> {
     let count = m.pick(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
     ensure!(count * m.ty.bits <= 128, "a vector has 128 bits at most");
     let elements = match operand {
@@ -60,7 +65,7 @@ fn elements<'o, 'a>(m: &Modifiers, operand: &'o Operand<'a>) -> Result<&'o [Oper
         single => std::slice::from_ref(single),
     };
     ensure!(elements.len() == count as usize, "expected {count} elements");
-    Ok(elements)
+    e.check_vector(elements).map(|()| elements)
 }
 
 /// One access to memory: a vector, or a scalar as a vector of one.
@@ -95,7 +100,7 @@ impl Run {
 
 fn load<'a>(e: &mut Body<'a, '_>, m: &Modifiers, operands: &[Operand<'a>]) -> Result<()> {
     let [targets, address] = exactly(operands)?;
-    let targets = elements(m, targets)?;
+    let targets = elements(e, m, targets)?;
     ensure!(!m.has("nc") || m.has("global"), "`.nc` needs `.global`");
     if let Operand::Address(inner) = address
         && let [Operand::Name(name, offset)] = inner[..]
@@ -142,7 +147,7 @@ fn load_argument<'a>(
 
 fn store<'a>(e: &mut Body<'a, '_>, m: &Modifiers, operands: &[Operand<'a>]) -> Result<()> {
     let [address, sources] = exactly(operands)?;
-    let (sources, (start, space)) = (elements(m, sources)?, e.address(address, m.space())?);
+    let (sources, (start, space)) = (elements(e, m, sources)?, e.address(address, m.space())?);
     ensure!(space != Space::Constant, "an entry's parameters cannot be written");
     let run = Run { start, space, count: sources.len() };
     if let Some(op) = run.atomic(m, AtomicOp::Store) {

@@ -1,6 +1,7 @@
 //! The `weft` command as a user meets it, and the CPU device's tiers as a program under it does.
 
 mod build;
+mod cc;
 mod install;
 mod run;
 mod tiers;
@@ -26,6 +27,7 @@ impl Sandbox {
     fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(&self.0).env("WEFT_CACHE_DIR", self.0.join("cache"));
+        command.env("XDG_DATA_HOME", self.0.join("data"));
         command.env_remove("WEFT_TIER").env_remove("WEFT_LOG").env("WEFT_THREADS", "3");
         command
     }

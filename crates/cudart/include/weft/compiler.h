@@ -1,0 +1,47 @@
+// The functions that clang's own code calls, to register device code and to launch kernels.
+#pragma once
+
+#define __WEFT_HOOK extern "C" inline __attribute__((used, visibility("hidden")))
+
+// The configurations of launches whose arguments are being computed, which may launch others.
+struct __weft_pending {
+  int count;
+  __weft_configuration at[16];
+};
+inline __weft_pending &__weft_launches() {
+  static thread_local __weft_pending pending;
+  return pending;
+}
+
+__WEFT_HOOK unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = 0) {
+  __weft_pending &pending = __weft_launches();
+  pending.at[pending.count++ & 15] = {grid, block, shared_bytes, stream};
+  return 0;
+}
+
+__WEFT_HOOK unsigned __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, cudaStream_t *stream) {
+  __weft_pending &pending = __weft_launches();
+  const __weft_configuration &last = pending.at[--pending.count & 15];
+  *grid = last.grid, *block = last.block, *shared_bytes = last.shared_bytes, *stream = last.stream;
+  return 0;
+}
+
+// The wrapper is two words of 32 bits and then the address of what `weft cc` embedded.
+__WEFT_HOOK void *__cudaRegisterFatBinary(const char **wrapper) {
+  size_t number = 0;
+  __weft().register_module(&number, wrapper[1]);
+  return (void *)number;
+}
+
+__WEFT_HOOK int __cudaRegisterFunction(void *number, const void *stub, const char *name, const char *, int, void *, void *, void *, void *, void *) {
+  return __weft().register_symbol((size_t)number, stub, name, false);
+}
+
+__WEFT_HOOK void __cudaRegisterVar(void *number, const void *shadow, const char *name, const char *, int, size_t, int, int) {
+  __weft().register_symbol((size_t)number, shadow, name, true);
+}
+
+__WEFT_HOOK void __cudaRegisterFatBinaryEnd(void *) {}
+
+// No kernel may still be running when the program's memory goes.
+__WEFT_HOOK void __cudaUnregisterFatBinary(void *) { __weft().settle(); }

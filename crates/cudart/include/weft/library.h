@@ -1,0 +1,62 @@
+// The one function that a program needs of libweftcl.so, and the table that it gives.
+#pragma once
+
+#include "types.h"
+
+struct __weft_device {
+  char name[256];
+  size_t memory, free_memory, shared_bytes, cache_bytes;
+  int multiprocessors, megahertz, is_host;
+};
+struct __weft_corner { const void *address; size_t row_pitch, slice_pitch; };
+struct __weft_configuration { dim3 grid, block; size_t shared_bytes; cudaStream_t stream; };
+
+struct __weft_table {
+  cudaError_t *(*last_error)();
+  cudaError_t (*register_module)(size_t *number, const char *contents);
+  cudaError_t (*register_symbol)(size_t module, const void *host, const char *name, bool is_variable);
+  cudaError_t (*settle)();
+
+  cudaError_t (*count_devices)(int *count);
+  cudaError_t (*current_device)(int *number);
+  cudaError_t (*select_device)(int number);
+  cudaError_t (*describe_device)(__weft_device *description, int number);
+  cudaError_t (*synchronize)();
+  cudaError_t (*reset)();
+
+  cudaError_t (*allocate)(void **address, size_t size, cudaMemoryType kind);
+  cudaError_t (*release)(void *address, bool is_pinned);
+  cudaError_t (*locate)(cudaMemoryType *kind, int *device, const void *address);
+  cudaError_t (*variable)(void **address, size_t *size, const void *shadow);
+  cudaError_t (*copy)(__weft_corner to, __weft_corner from, cudaExtent, cudaMemcpyKind, cudaStream_t, bool blocking);
+  cudaError_t (*fill)(__weft_corner to, unsigned char value, cudaExtent, cudaStream_t, bool blocking);
+
+  cudaError_t (*create_stream)(cudaStream_t *, bool blocking);
+  cudaError_t (*destroy_stream)(cudaStream_t);
+  cudaError_t (*wait_stream)(cudaStream_t, bool blocking);
+  cudaError_t (*follow_event)(cudaStream_t, cudaEvent_t);
+  cudaError_t (*call_host)(cudaStream_t, cudaHostFn_t, void *data);
+
+  cudaError_t (*create_event)(cudaEvent_t *, bool is_timed);
+  cudaError_t (*destroy_event)(cudaEvent_t);
+  cudaError_t (*record_event)(cudaEvent_t, cudaStream_t);
+  cudaError_t (*wait_event)(cudaEvent_t, bool blocking);
+  cudaError_t (*elapsed)(float *milliseconds, cudaEvent_t start, cudaEvent_t end);
+
+  cudaError_t (*describe_kernel)(cudaFuncAttributes *, const void *stub);
+  cudaError_t (*launch_kernel)(const void *stub, __weft_configuration, void **arguments);
+};
+
+extern "C" const __weft_table *weftCudaRuntime(unsigned version);
+
+static inline const __weft_table &__weft() {
+  static const __weft_table *const table = weftCudaRuntime(1);
+  if (!table) fputs("weft: this program needs a later libweftcl.so\n", stderr), abort();
+  return *table;
+}
+
+static inline cudaError_t __weft_fail(cudaError_t code) { return *__weft().last_error() = code; }
+
+#define __WEFT_API static inline cudaError_t
+#define __WEFT_TRY(call) if (cudaError_t failure = call) return failure
+#define __WEFT_REQUIRE(condition) if (!(condition)) return __weft_fail(cudaErrorInvalidValue)

@@ -1,0 +1,229 @@
+//! Streams and events.
+//!
+//! The default stream takes turns with the blocking streams of its device: before it takes a
+//! command it waits for them, and they for it. A marker makes that edge, and only if there has been
+//! work since the last one, so a program with one stream pays nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use weftcl_runtime::{Command, Context, Ordering, Queue, QueueMode, Work};
+
+use crate::device::{self, Gpu};
+use crate::error::Result;
+
+/// 0, `cudaStreamLegacy` and `cudaStreamPerThread`.
+const DEFAULT_HANDLES: usize = 3;
+
+type Point = Arc<weftcl_runtime::Event>;
+
+pub struct Stream {
+    device: usize,
+    queue: Arc<Queue>,
+    /// Whether it takes turns with the default stream.
+    blocking: bool,
+    /// The marker after its last command, if one has been needed.
+    end: Mutex<Option<Point>>,
+}
+
+/// The streams of one device.
+pub struct Streams {
+    default: Arc<Stream>,
+    others: Mutex<BTreeMap<usize, Arc<Stream>>>,
+}
+
+pub struct Event {
+    pub is_timed: bool,
+    /// Where it was recorded last.
+    point: Mutex<Option<(usize, Point)>>,
+}
+
+static EVENTS: Mutex<BTreeMap<usize, Arc<Event>>> = Mutex::new(BTreeMap::new());
+
+/// No handle is given out twice, so a stale one is an error.
+fn new_handle() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
+    NEXT.fetch_add(16, Relaxed)
+}
+
+impl Streams {
+    pub fn new(context: &Arc<Context>, device: usize) -> Self {
+        Self { default: Stream::new(context, device, true), others: Mutex::default() }
+    }
+
+    pub fn create(gpu: &Gpu, blocking: bool) -> usize {
+        let handle = new_handle();
+        gpu.streams.others.lock().insert(handle, Stream::new(&gpu.context, gpu.number, blocking));
+        handle
+    }
+
+    pub fn finish(&self) -> Result {
+        let others: SmallVec<[_; 4]> = self.others.lock().values().cloned().collect();
+        others.iter().chain([&self.default]).try_for_each(|stream| Ok(stream.queue.finish()?))
+    }
+
+    pub fn clear(&self) {
+        self.others.lock().clear();
+    }
+}
+
+impl Stream {
+    fn new(context: &Arc<Context>, device: usize, blocking: bool) -> Arc<Self> {
+        let mode = QueueMode { profiling: true, ..QueueMode::default() };
+        let queue = Queue::new(context.clone(), context.devices[0], mode, Vec::new());
+        Arc::new(Self { device, queue, blocking, end: Mutex::default() })
+    }
+
+    /// One for the runtime's own work, which waits for none of the program's.
+    pub fn aside(gpu: &Gpu) -> Arc<Self> {
+        Self::new(&gpu.context, gpu.number, false)
+    }
+
+    pub fn find(handle: usize) -> Result<Arc<Self>> {
+        if handle < DEFAULT_HANDLES {
+            return Ok(device::current()?.streams.default.clone());
+        }
+        let found =
+            device::all()?.iter().find_map(|gpu| gpu.streams.others.lock().get(&handle).cloned());
+        found.ok_or_else(|| error!(InvalidResourceHandle, "{handle:#x} is no stream"))
+    }
+
+    /// Its work ends first, because the device could not wait for it afterwards.
+    pub fn destroy(handle: usize) -> Result {
+        ensure!(handle >= DEFAULT_HANDLES, InvalidResourceHandle, "the default stream stays");
+        let stream = Self::find(handle)?;
+        let finished = stream.queue.finish();
+        stream.gpu().streams.others.lock().remove(&handle);
+        Ok(finished?)
+    }
+
+    pub fn gpu(&self) -> &'static Gpu {
+        &device::started()[self.device]
+    }
+
+    fn command(
+        &self,
+        work: Work,
+        wait_for: &[Point],
+        blocking: bool,
+        wants_event: bool,
+    ) -> Result<Option<Point>> {
+        let ordering = Ordering::default();
+        Ok(self.queue.clone().submit(Command {
+            work,
+            kind: 0,
+            wait_for,
+            ordering,
+            blocking,
+            wants_event,
+        })?)
+    }
+
+    fn marker(&self, wait_for: &[Point]) -> Result<Point> {
+        Ok(self.command(Work::nothing(), wait_for, false, true)?.expect("it wants an event"))
+    }
+
+    fn end(&self) -> Result<Point> {
+        let mut end = self.end.lock();
+        Ok(match &*end {
+            Some(point) => point.clone(),
+            None => end.insert(self.marker(&[])?).clone(),
+        })
+    }
+
+    /// The unfinished ends of the streams that this one takes turns with.
+    fn rivals(&self) -> Result<SmallVec<[Point; 2]>> {
+        let streams = &self.gpu().streams;
+        let rivals: SmallVec<[_; 2]> = if std::ptr::eq(self, &*streams.default) {
+            streams.others.lock().values().filter(|other| other.blocking).cloned().collect()
+        } else {
+            self.blocking.then(|| streams.default.clone()).into_iter().collect()
+        };
+        let mut ends = rivals.iter().map(|rival| rival.end()).collect::<Result<SmallVec<_>>>()?;
+        ends.retain(|end: &mut Point| end.status() > 0);
+        Ok(ends)
+    }
+
+    pub fn submit(&self, work: Work, blocking: bool) -> Result {
+        self.gpu().health()?;
+        let submitted = self.command(work, &self.rivals()?, blocking, false);
+        *self.end.lock() = None;
+        submitted?;
+        if blocking { self.gpu().health() } else { Ok(()) }
+    }
+
+    /// Like [`Self::submit`], for work that the program may wait for without a call to us.
+    pub fn start(&self, work: Work) -> Result {
+        self.submit(work, false).map(|()| self.queue.flush())
+    }
+
+    pub fn wait(&self, blocking: bool) -> Result {
+        if !blocking {
+            return progress(self.gpu(), &self.end()?, false);
+        }
+        if std::ptr::eq(self, &*self.gpu().streams.default) {
+            self.rivals()?.iter().try_for_each(|end| progress(self.gpu(), end, true))?;
+        }
+        self.queue.finish()?;
+        self.gpu().health()
+    }
+
+    pub fn follow(&self, event: &Event) -> Result {
+        let Some((device, point)) = event.point.lock().clone() else { return Ok(()) };
+        // The graph joins only the queues of one context.
+        if device != self.device {
+            return event.wait(true);
+        }
+        *self.end.lock() = Some(self.marker(&[point])?);
+        Ok(())
+    }
+
+    pub fn record(&self, event: &Event) -> Result {
+        let point = self.marker(&self.rivals()?)?;
+        *self.end.lock() = Some(point.clone());
+        *event.point.lock() = Some((self.device, point));
+        Ok(())
+    }
+}
+
+fn progress(gpu: &Gpu, point: &Point, blocking: bool) -> Result {
+    ensure!(blocking || point.poll() <= 0, NotReady, "");
+    weftcl_runtime::Event::wait_for(std::slice::from_ref(point))?;
+    gpu.health()
+}
+
+impl Event {
+    pub fn create(is_timed: bool) -> usize {
+        let handle = new_handle();
+        EVENTS.lock().insert(handle, Arc::new(Self { is_timed, point: Mutex::default() }));
+        handle
+    }
+
+    pub fn find(handle: usize) -> Result<Arc<Self>> {
+        let found = EVENTS.lock().get(&handle).cloned();
+        found.ok_or_else(|| error!(InvalidResourceHandle, "{handle:#x} is no event"))
+    }
+
+    pub fn destroy(handle: usize) -> Result {
+        Self::find(handle).map(|_| drop(EVENTS.lock().remove(&handle)))
+    }
+
+    pub fn wait(&self, blocking: bool) -> Result {
+        let point = self.point.lock().clone();
+        point.map_or(Ok(()), |(device, point)| {
+            progress(&device::started()[device], &point, blocking)
+        })
+    }
+
+    /// When it was reached, in nanoseconds.
+    pub fn time(&self) -> Result<u64> {
+        let point = self.point.lock().clone().filter(|_| self.is_timed);
+        let (_, point) =
+            point.ok_or_else(|| error!(InvalidResourceHandle, "an event has no time"))?;
+        self.wait(false)?;
+        Ok(point.times()?.ended)
+    }
+}
