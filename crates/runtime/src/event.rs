@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::graph::{Channel, NodeId};
+use crate::observe::{Id, observer};
 use crate::scheduler::{self, Callback, Scheduler};
 use crate::{Code, Context, Queue, Result, bail, ensure};
 
@@ -84,6 +85,10 @@ impl Event {
     /// Its node, unless it has finished.
     pub(crate) fn pending_node(&self) -> Option<NodeId> {
         (self.status() > Stage::Complete as i32).then(|| self.node())
+    }
+
+    pub fn id(&self) -> Id {
+        self.node().into()
     }
 
     fn node(&self) -> NodeId {
@@ -198,6 +203,7 @@ impl Event {
         ensure!(status <= 0, InvalidValue, "the status {status} is not CL_COMPLETE or negative");
         let first = self.status.compare_exchange(Stage::Submitted as i32, status, AcqRel, Acquire);
         ensure!(first.is_ok(), InvalidOperation, "the event's status has already been set");
+        observer().inspect(|it| it.ended(self.id(), status, None));
         self.notify(status);
         let mut scheduler = Scheduler::lock();
         scheduler.finish(self.node(), status < 0);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::device::{DeviceError, Epilogue, Mark};
 use crate::graph::NodeId;
 use crate::lane::Ticket;
+use crate::observe::observer;
 use crate::work::Submission;
 use crate::{Code, Context, Event, Queue, Stage, Work, describe_panic};
 
@@ -51,14 +52,15 @@ impl Job {
     }
 
     fn submit(&self, node: NodeId, after: &[Ticket]) -> Result<Issued, DeviceError> {
-        let timed = self.observed && self.event.as_ref().is_some_and(|event| event.is_profiled());
+        let timed = self.observed && self.event.as_ref().is_some_and(|event| event.is_profiled())
+            || observer().is_some_and(|it| it.wants_times());
         let (mut span, mut epilogues) = (None, Vec::new());
         let ticket = self.queue.lane(self.work.traffic(), after)?.issue(node, after, |stream| {
             let mut submission = Submission::new(&self.queue, stream, timed);
             self.work.submit(&mut submission)?;
             let start;
             (start, epilogues) = submission.end()?;
-            let end = self.observed.then(|| stream.mark(timed)).transpose()?;
+            let end = (self.observed || timed).then(|| stream.mark(timed)).transpose()?;
             span = start.zip(end.clone()).map(Into::into);
             Ok(end)
         })?;
@@ -67,16 +69,23 @@ impl Job {
 
     /// Takes the last turn, and returns whether the command succeeded. Everything that it retained
     /// is let go before its event ends.
-    pub fn run(self, doomed: bool) -> bool {
+    pub fn run(self, node: NodeId, doomed: bool) -> bool {
         let Self { work, event, queue, issue, .. } = self;
         let advance = |status| event.iter().for_each(|event| event.advance(status));
+        let tell_end =
+            |status, times| observer().inspect(|it| it.ended(node.into(), status, times));
+        let fail = |code: Code| {
+            tell_end(code as i32, None);
+            advance(code as i32);
+            false
+        };
         if doomed {
             drop((work, issue));
-            advance(Code::ExecStatusErrorForEventsInWaitList as i32);
-            return false;
+            return fail(Code::ExecStatusErrorForEventsInWaitList);
         }
         let done = guarded(|| match issue {
             None => {
+                observer().inspect(|it| it.started(node.into()));
                 advance(Stage::Running as i32);
                 let Some(children) = work.start(&queue)? else { return Ok(None) };
                 event.iter().for_each(|event| event.end_before_children());
@@ -87,6 +96,7 @@ impl Job {
         drop(work);
         match done {
             Ok(times) => {
+                tell_end(Stage::Complete as i32, times);
                 event.iter().for_each(|event| event.complete(times));
                 true
             }
@@ -94,8 +104,7 @@ impl Job {
                 // Results are now missing, and the application may never ask why.
                 weftcl_settings::say(format_args!("a command failed: {why}"));
                 queue.report_fault(&why);
-                advance(Code::OutOfResources as i32);
-                false
+                fail(Code::OutOfResources)
             }
         }
     }

@@ -7,6 +7,7 @@ use weftcl_builtins::image::Descriptor;
 
 use crate::device::{Arg, Bytes, Device, DeviceError, DeviceKernel, NdRange};
 use crate::kernel::{Call, Referent};
+use crate::observe::Summary;
 use crate::place::Place;
 use crate::{Access, DeviceBuild, Kernel, Memory, Result, bail, ensure};
 
@@ -62,6 +63,11 @@ impl Launch {
         }
         let may_move = !kernel.context().remotes.is_empty();
         Ok(range.map(|range| Self { call, build, range, retained, may_move }))
+    }
+
+    pub fn summary(&self) -> Summary<'_> {
+        let NdRange { global_size, local_size, .. } = self.range;
+        Summary::Launch { kernel: self.call.builds[self.build].name(), global_size, local_size }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Memory>> {

@@ -24,6 +24,7 @@ mod launch;
 pub mod limits;
 mod memory;
 mod object;
+pub mod observe;
 pub mod parts;
 mod pipe;
 mod place;

@@ -10,6 +10,7 @@ use crate::device::{Device, DeviceError, Engine, Execution};
 use crate::graph::{Channel, Graph, NodeId, Turn};
 use crate::job::Job;
 use crate::lane::{Lane, Ticket};
+use crate::observe::observer;
 use crate::place::Place;
 use crate::scheduler::{self, Scheduler};
 use crate::work::Traffic;
@@ -84,7 +85,7 @@ impl Queue {
         properties: Vec<u64>,
     ) -> Arc<Self> {
         scheduler::prepare();
-        Arc::new(Self {
+        let queue = Arc::new(Self {
             tag: Tag::default(),
             place: context.place_of(device),
             host: match device.execution() {
@@ -101,7 +102,9 @@ impl Queue {
             priority: mode.priority,
             faulted: false.into(),
             frontier: Mutex::default(),
-        })
+        });
+        observer().inspect(|it| it.queue_made(&queue));
+        queue
     }
 
     pub fn mode(&self) -> QueueMode {
@@ -118,7 +121,7 @@ impl Queue {
 
     /// Adds a command. It has an event if it wants one or blocks.
     pub fn submit(self: Arc<Self>, command: Command<'_>) -> Result<Option<Arc<Event>>> {
-        let Command { work, kind, wait_for, ordering, blocking, wants_event } = command;
+        let Command { ref work, kind, wait_for, ordering, blocking, wants_event } = command;
         if !self.context.remotes.is_empty() {
             work.reserve(&self)?;
         }
@@ -137,7 +140,8 @@ impl Queue {
         }
         let doomed = wait_for.iter().any(|event| event.status() < 0);
         event.iter().for_each(|event| event.bind(id));
-        let job = Job::new(work, event.clone(), self, wants_event);
+        observer().inspect(|it| it.enqueued(id.into(), &self, &command));
+        let job = Job::new(command.work, event.clone(), self, wants_event);
         if run_here && !graph.is_blocked(id) {
             scheduler = scheduler.run(Turn { id, job, doomed, issues });
         } else {

@@ -146,7 +146,11 @@ impl Region {
     }
 
     pub(crate) fn is_small(&self) -> bool {
-        self.extent.row_bytes * self.extent.rows * self.extent.slices <= SMALL_BYTES
+        self.size() <= SMALL_BYTES
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.extent.row_bytes * self.extent.rows * self.extent.slices
     }
 
     fn row(&self, slice: usize, row: usize) -> Range<usize> {

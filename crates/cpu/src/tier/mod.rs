@@ -18,6 +18,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use weftcl_ir::{FuncId, Module, Op, Space};
 use weftcl_runtime::device::{Arg, DeviceError, NdRange};
+use weftcl_runtime::{note, now};
 use weftcl_settings::{Tier, log};
 use weftcl_simd::Interest;
 
@@ -227,6 +228,7 @@ impl Tiers {
             log!(
                 "kernel '{name}': choice {choice} ran at {ratio:.2} times the speed, and is {fate}"
             );
+            note!(now(), ("choose code for {name}"), ("choice {choice} is {fate}"));
             self.remember(standing, compile_ns);
         }
         if let Some(job) = job {
@@ -300,6 +302,7 @@ impl Tiers {
     #[cold]
     fn compile_simple(&self, state: &mut State) -> Result<Arc<Code>, DeviceError> {
         let Source { module, kernel, .. } = self.source();
+        let start = now();
         let code = match Code::simple(module.clone(), *kernel) {
             Ok((code, instructions)) => {
                 if state.policy.is_none() {
@@ -314,6 +317,7 @@ impl Tiers {
                 })?
             }
         };
+        note!(start, ("compile {}", self.name()), ("the simple form"));
         Ok(state.simple.insert(Arc::new(code)).clone())
     }
 
@@ -340,6 +344,7 @@ impl Tiers {
         let request = self.watch.get()?.1.request(&standing.guard, choice);
         let code = self.source().cache.as_ref()?.object(&request)?.load().ok()?;
         log!("kernel '{}': choice {choice} came from the cache", self.name());
+        note!(now(), ("tuned code for {}", self.name()), ("choice {choice}, from the cache"));
         Some(Arc::new(code))
     }
 
@@ -358,6 +363,7 @@ impl Tiers {
         let (code, spent) = (object.load()?, Clock::Wall.now() - start);
         cache.iter().for_each(|cache| cache.keep(&request, &object));
         self.stats().iter().for_each(|stats| stats.add(Counter::Compiles, 1));
+        note!(start, ("compile {}", self.name()), ("the tuned form, choice {}", job.choice));
         log!(
             "kernel '{}': compiled choice {} of {} in {:.1} ms, width {}, tile {:?}, assuming {}; \
              the helper's peak memory is {} MiB",
@@ -381,7 +387,10 @@ impl Tiers {
                 state.compile_ns =
                     spent.map_or(state.compile_ns, |ns| ns.min(2 * state.compile_ns));
                 policy.compile_ns = state.compile_ns;
-                let choices = code.shape.choices;
+                let (choices, width) = (code.shape.choices, code.shape.width);
+                if job.reason == Reason::Family {
+                    note!(now(), ("tuned code for {}", self.name()), ("width {width}"));
+                }
                 Some((Arc::new(code), choices))
             }
             Err(Failure { reason, no_llvm }) => {

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use weftcl_runtime::observe::observer;
 use weftcl_runtime::{Context, Error, Result, describe_panic, error};
 
 use super::{Handle, Out};
@@ -170,9 +171,7 @@ impl<T> Answer for Result<Partial<T>> {
     }
 }
 
-/// Runs a body, stops its panic, and reports its error.
-///
-/// Every API call passes through here, so this is the place to observe them.
+/// Runs a body, stops its panic, and reports its error. Every API call passes through here.
 #[inline]
 pub fn call<A: Answer>(
     name: &'static str,
@@ -180,13 +179,14 @@ pub fn call<A: Answer>(
     context: impl FnOnce() -> Option<Arc<Context>>,
     body: impl FnOnce() -> A,
 ) -> A::Raw {
+    let observer = observer().inspect(|it| it.call_began(name));
     let (raw, error) = catch_unwind(AssertUnwindSafe(|| body().split())).unwrap_or_else(|panic| {
         let error = error!(OutOfResources, "{}", describe_panic(&*panic));
         (A::failure(&error), Some(error))
     });
-    if let Some(code) = code {
-        code.put(error.as_ref().map_or(0, |error| error.code() as i32));
-    }
+    let status = error.as_ref().map_or(0, |error| error.code() as i32);
+    code.iter().for_each(|code| code.put(status));
+    observer.inspect(|it| it.call_ended(status));
     if let Some(error) = error {
         report(name, &error, context());
     }

@@ -15,6 +15,7 @@ use weftcl_host::threads;
 use weftcl_ptx::{Code, Facts, Request};
 use weftcl_runtime::describe_panic;
 use weftcl_runtime::device::DeviceError;
+use weftcl_runtime::{note, now};
 use weftcl_settings::log;
 
 use super::Tiers;
@@ -71,7 +72,7 @@ impl Tiers {
             Need::Now => None,
             Need::Later => Some(IN_DRIVER.get().try_read().ok_or_else(ending)?),
         };
-        let (context, start, name) = (&self.card.context, Instant::now(), self.key("code", &code));
+        let (context, start, name) = (&self.card.context, now(), self.key("code", &code));
         let stored = store().and_then(|store| store.read(name));
         let (module, origin) = match stored.and_then(|image| Module::load(context, &image).ok()) {
             Some(module) => (module, "from the cache"),
@@ -80,11 +81,12 @@ impl Tiers {
         if code.unbounded_stack {
             self.card.deepen_stacks()?;
         }
+        let kind = if is_tuned { "tuned" } else { "general" };
+        note!(start, ("compile {}", self.name), ("{kind} code for the GPU, {origin}"));
         log!(
-            "{} on the GPU: {} code {origin} in {:.1} ms: {}, {}",
+            "{} on the GPU: {kind} code {origin} in {:.1} ms: {}, {}",
             self.name,
-            if is_tuned { "tuned" } else { "general" },
-            start.elapsed().as_secs_f64() * 1e3,
+            (now() - start) as f64 / 1e6,
             code.describe(),
             module.describe(),
         );

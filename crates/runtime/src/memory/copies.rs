@@ -125,7 +125,9 @@ impl Copies {
                 let address = self.address(context, place)? + run.start;
                 Ok(Located::run(place, address, run.len()))
             };
+            let (since, way) = (crate::now(), if to == Place::HOST { "from" } else { "to" });
             context.carry(at(from)?, at(to)?, context.host_engine())?;
+            crate::note!(since, ("move memory {way} a device"), ("{} bytes", run.len()));
             validity.update(run, |holders| holders.with(to));
         }
     }

@@ -222,7 +222,7 @@ impl Scheduler {
             return self.issue(turn);
         }
         drop(self);
-        let succeeded = turn.job.run(turn.doomed);
+        let succeeded = turn.job.run(turn.id, turn.doomed);
         let mut this = Self::lock();
         if this.end_turn(turn.id) {
             this.finish(turn.id, !succeeded);

@@ -11,6 +11,7 @@ use self::sequence::Sequence;
 pub(crate) use self::stream::{Submission, Traffic};
 use crate::device::{Device, DeviceError, Engine, Epilogue};
 use crate::launch::Launch;
+use crate::observe::Summary;
 use crate::place::Place;
 use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure};
 
@@ -142,6 +143,14 @@ impl Work {
     /// Several pieces of work as one command, each after the last.
     pub fn sequence(parts: Vec<Self>) -> Self {
         Self(Kind::Sequence(Arc::new(Sequence::new(parts))))
+    }
+
+    pub fn summary(&self) -> Summary<'_> {
+        match &self.0 {
+            Kind::Launch(launch) => launch.summary(),
+            Kind::Copy { to, .. } | Kind::Fill { to, .. } => Summary::Transfer { bytes: to.size() },
+            _ => Summary::Other,
+        }
     }
 
     /// Allocates what it will need at a queue's place, so that a lack of room is its call's error.
