@@ -80,17 +80,25 @@ pub struct Executable {
     pub module: Arc<Module>,
     pub has_arg_info: bool,
     loaded: Arc<dyn DeviceProgram>,
-    kernels: Mutex<Vec<(FuncId, Arc<dyn DeviceKernel>)>>,
+    kernels: Mutex<Vec<(FuncId, SharedKernel)>>,
+}
+
+/// What all kernel objects for one kernel share on one device.
+#[derive(Clone)]
+pub struct SharedKernel {
+    pub code: Arc<dyn DeviceKernel>,
+    /// Which arguments it may write, once anyone has needed to know.
+    pub written: Arc<OnceLock<Vec<bool>>>,
 }
 
 impl Executable {
-    /// The device's form of a kernel, which all kernel objects for it share.
-    pub fn kernel(&self, id: FuncId) -> Result<Arc<dyn DeviceKernel>> {
+    pub fn kernel(&self, id: FuncId) -> Result<SharedKernel> {
         let mut kernels = self.kernels.lock();
         if let Some((_, kernel)) = kernels.iter().find(|made| made.0 == id) {
             return Ok(kernel.clone());
         }
-        let kernel = self.loaded.kernel(id).map_err(|why| error!(OutOfResources, "{why}"))?;
+        let code = self.loaded.kernel(id).map_err(|why| error!(OutOfResources, "{why}"))?;
+        let kernel = SharedKernel { code, written: Arc::default() };
         kernels.push((id, kernel.clone()));
         Ok(kernel)
     }

@@ -173,9 +173,9 @@ impl Event {
         else {
             return self.advance(Stage::Complete as i32);
         };
-        let start = start.max(queued.load(Relaxed));
-        started.store(start, Relaxed);
-        ended.store(end.max(start), Relaxed);
+        let end = end.min(now()).max(queued.load(Relaxed));
+        started.store(start.clamp(queued.load(Relaxed), end), Relaxed);
+        ended.store(end, Relaxed);
         self.status.store(Stage::Complete as i32, Release);
         self.notify(Stage::Complete as i32);
     }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use weftcl_builtins::image::Descriptor;
 use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, FuncId, Function, KernelInfo, Module, Space};
 
+use crate::compiler::SharedKernel;
 use crate::device::{Arg, Bytes, Device, DeviceKernel, KernelLimits, MEMORY_ALIGN, lineage};
 use crate::memory::Pointee;
 use crate::program::Attachment;
@@ -54,7 +55,7 @@ pub struct DeviceBuild {
     module: Arc<Module>,
     id: FuncId,
     limits: OnceLock<KernelLimits>,
-    written: OnceLock<Vec<bool>>,
+    written: Arc<OnceLock<Vec<bool>>>,
 }
 
 impl DeviceBuild {
@@ -102,7 +103,8 @@ impl Kernel {
             let module = executable.module.clone();
             let id = module.kernels().find(|kernel| kernel.1.name == name).map(|kernel| kernel.0);
             if let Some(id) = id {
-                let (code, (limits, written)) = (executable.kernel(id)?, Default::default());
+                let (SharedKernel { code, written }, limits) =
+                    (executable.kernel(id)?, OnceLock::new());
                 builds.push(DeviceBuild { device: *device, code, module, id, limits, written });
             }
         }

@@ -85,7 +85,8 @@ impl Launch {
         let indices =
             (0..).zip(&self.call.referents).filter(|it| matches!(it.1, Referent::Memory(_)));
         let written = indices.map(|(index, _)| self.call.builds[self.build].may_write(index));
-        self.objects().zip(written.chain(std::iter::repeat(true)))
+        let uses = self.objects().zip(written.chain(std::iter::repeat(true)));
+        uses.map(|(memory, written)| (memory, written || memory.is_published()))
     }
 
     pub fn local_size(&self) -> [usize; 3] {
@@ -119,7 +120,7 @@ impl Launch {
         let mut objects = self.objects();
         for ((index, _), memory) in indices.zip(&mut objects) {
             let Some(copies) = memory.copies() else { continue };
-            let written = || build.may_write(index);
+            let written = || memory.is_published() || build.may_write(index);
             let base = copies.acquire(&memory.context, memory.span(), place, true, written)?;
             let moved = |bytes: Bytes| Bytes { address: base + bytes.address, ..bytes };
             match (&mut args[index], memory.image()) {

@@ -53,4 +53,9 @@ fn a_buffer_goes_to_the_kernels_that_have_its_address() {
     run(&one, launch(&one, &kernel, 4));
     assert_eq!(read(&cpu, &direct), [1, 1, 1, 1, 4, 4, 4, 4]);
     assert_eq!((read(&cpu, &indirect), it.traffic(1)), (vec![2; 8], (64, 64)));
+
+    // An argument that the kernel only reads is still a way to write by address.
+    run(&one, it.call(&one, "mix", [&direct, &indirect], 0));
+    read(&cpu, &indirect);
+    assert_eq!(it.traffic(1), (0, 32));
 }

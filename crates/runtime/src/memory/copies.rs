@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -20,6 +21,8 @@ pub struct Copies {
     /// By [`Place::index`].
     copies: Box<[OnceLock<Box<dyn Allocation>>]>,
     validity: Mutex<Validity>,
+    /// The application has been given their addresses.
+    pub published: AtomicBool,
 }
 
 /// The application's memory, serving as the host's copy.
@@ -40,7 +43,12 @@ impl Copies {
             copies[0] = OnceLock::from(Box::new(Borrowed(address)) as Box<dyn Allocation>);
             holders = holders.with(Place::HOST);
         }
-        Self { size, copies, validity: Mutex::new(Validity::new(size, holders)) }
+        Self {
+            size,
+            copies,
+            validity: Mutex::new(Validity::new(size, holders)),
+            published: false.into(),
+        }
     }
 
     /// The address of a copy, if it has been made.

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
@@ -157,6 +158,7 @@ impl Memory {
     /// Gives a buffer its address on every device, and lets kernels be given those.
     pub fn publish(self: &Arc<Self>) -> Result<()> {
         let addresses = self.device_addresses()?;
+        self.copies().inspect(|copies| copies.published.store(true, Relaxed));
         // The application's memory may be another object's too, so it says nothing of this one.
         if self.copies().is_none() && self.borrowed_address().is_some() {
             return Ok(());
@@ -176,6 +178,11 @@ impl Memory {
             }
         });
         Ok(())
+    }
+
+    /// Whether a kernel that is given it may write to it by address, with no use of the argument.
+    pub(crate) fn is_published(&self) -> bool {
+        self.copies().is_some_and(|copies| copies.published.load(Relaxed))
     }
 
     /// Where each of the context's devices has the object, for as long as it lives.

@@ -16,8 +16,10 @@ use crate::place::Place;
 use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure};
 
 /// Something that is ready to be done, any number of times, with everything that it uses retained.
+///
+/// It is boxed because a command changes hands many times, and those copies cost more than a box.
 #[derive(Clone)]
-pub struct Work(Kind);
+pub struct Work(Box<Kind>);
 
 type Direct = dyn Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync;
 type Regions = SmallVec<[Region; 1]>;
@@ -49,18 +51,23 @@ enum Kind {
 }
 
 impl Work {
+    #[inline]
+    fn new(kind: Kind) -> Self {
+        Self(Box::new(kind))
+    }
+
     /// Markers and barriers only order other commands.
     pub fn nothing() -> Self {
-        Self(Kind::Nothing { _retained: None })
+        Self::new(Kind::Nothing { _retained: None })
     }
 
     /// Mapping and unmapping that move nothing.
     pub(crate) fn touch(memory: Arc<Memory>) -> Self {
-        Self(Kind::Nothing { _retained: Some(memory) })
+        Self::new(Kind::Nothing { _retained: Some(memory) })
     }
 
     pub(crate) fn acquire(regions: Regions, place: Place, access: Access) -> Self {
-        Self(Kind::Acquire { regions, place, access })
+        Self::new(Kind::Acquire { regions, place, access })
     }
 
     /// Moves regions to the queue's device, or to the host. Without `keep`, their bytes stay behind.
@@ -75,7 +82,7 @@ impl Work {
     /// A copy between regions of one extent.
     pub fn copy(from: Region, to: Region) -> Result<Self> {
         from.check_disjoint(&to)?;
-        Ok(Self(Kind::Copy { from, to }))
+        Ok(Self::new(Kind::Copy { from, to }))
     }
 
     pub fn fill_buffer(
@@ -90,7 +97,7 @@ impl Work {
             InvalidValue,
             "the offset {offset} and the size {size} must be multiples of the pattern's {unit} bytes"
         );
-        Ok(Self(Kind::Fill { pattern: pattern.into(), to: buffer.range(offset, size)? }))
+        Ok(Self::new(Kind::Fill { pattern: pattern.into(), to: buffer.range(offset, size)? }))
     }
 
     /// A fill of memory that is named by its address.
@@ -103,7 +110,7 @@ impl Work {
             span.start,
             span.len()
         );
-        Ok(Self(Kind::Fill { pattern: pattern.into(), to }))
+        Ok(Self::new(Kind::Fill { pattern: pattern.into(), to }))
     }
 
     /// `color` has the bits of four floats or integers, as the image's channel type has it.
@@ -114,35 +121,35 @@ impl Work {
         region: [usize; 3],
     ) -> Result<Self> {
         let pattern = color::pixel(image.as_image()?.format, color);
-        Ok(Self(Kind::Fill { pattern, to: image.pixels(origin, region)? }))
+        Ok(Self::new(Kind::Fill { pattern, to: image.pixels(origin, region)? }))
     }
 
     /// A launch, for the queues of one device.
     pub fn launch(device: &'static dyn Device, kernel: &Kernel, range: Range) -> Result<Self> {
         let launch = Launch::new(device, kernel, range)?;
-        Ok(launch.map_or_else(Self::nothing, |it| Self(Kind::Launch(it))))
+        Ok(launch.map_or_else(Self::nothing, |it| Self::new(Kind::Launch(it))))
     }
 
     /// That of a launch with any work-items.
     pub fn local_size(&self) -> Option<[usize; 3]> {
-        if let Kind::Launch(launch) = &self.0 { Some(launch.local_size()) } else { None }
+        if let Kind::Launch(launch) = &*self.0 { Some(launch.local_size()) } else { None }
     }
 
     /// A function for the host to call, when it has these regions to read and write.
     pub fn host(function: impl Fn() + Send + Sync + 'static, uses: Vec<Region>) -> Self {
-        Self(Kind::Host(Arc::new(function), uses))
+        Self::new(Kind::Host(Arc::new(function), uses))
     }
 
     /// Work on memory that the caller manages, given to the engine of the queue's device.
     pub fn direct(
         work: impl Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync + 'static,
     ) -> Self {
-        Self(Kind::Direct(Arc::new(work)))
+        Self::new(Kind::Direct(Arc::new(work)))
     }
 
     /// Several pieces of work as one command, each after the last.
     pub fn sequence(parts: Vec<Self>) -> Self {
-        Self(Kind::Sequence(Arc::new(Sequence::new(parts))))
+        Self::new(Kind::Sequence(Arc::new(Sequence::new(parts))))
     }
 
     pub fn summary(&self) -> Summary<'_> {
@@ -158,7 +165,7 @@ impl Work {
         let reserve = |region: &Region, place| {
             region.owner.iter().try_for_each(|owner| owner.reserve(place).map(drop))
         };
-        match &self.0 {
+        match &*self.0 {
             Kind::Nothing { .. } | Kind::Host(..) | Kind::Direct(_) => Ok(()),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } => reserve(to, queue.place),
             Kind::Launch(launch) => {
@@ -175,7 +182,7 @@ impl Work {
     /// Whether it may use the block that has these addresses.
     pub(crate) fn may_use(&self, block: &std::ops::Range<usize>) -> bool {
         let within = |region: &Region| region.owner.is_none() && block.contains(&region.address());
-        match &self.0 {
+        match &*self.0 {
             Kind::Copy { from, to } => within(from) || within(to),
             Kind::Fill { to, .. } => within(to),
             Kind::Launch(launch) => launch.may_use(block),
@@ -187,7 +194,7 @@ impl Work {
     /// Whether running it at once costs the enqueuing thread less than passing it on.
     pub(crate) fn is_trivial(&self) -> bool {
         let near = |region: &Region, access| region.is_at_hand(Place::HOST, access);
-        match &self.0 {
+        match &*self.0 {
             Kind::Nothing { .. } => true,
             Kind::Copy { from, to } => {
                 to.is_small() && near(from, Access::READ) && near(to, Access::WRITE)
@@ -211,7 +218,7 @@ impl Work {
         let acquire = |regions: &[Region], place, access| {
             regions.iter().try_for_each(|region| region.locate(place, access).map(drop))
         };
-        let done = match &self.0 {
+        let done = match &*self.0 {
             Kind::Nothing { .. } => Ok(()),
             Kind::Copy { from, to } => from.copy_to(to, context, place, host),
             Kind::Fill { to, .. } if to.is_empty() => Ok(()),

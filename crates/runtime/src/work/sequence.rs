@@ -84,7 +84,7 @@ impl Notes<'_> {
             let located = region.locate(place, Access::READ)?;
             if located.place == place { Ok(located) } else { Err(needs_host()) }
         };
-        match &work.0 {
+        match &*work.0 {
             Kind::Nothing { .. } => Ok(()),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } if to.is_empty() => Ok(()),
             Kind::Copy { from, to } => {

@@ -52,11 +52,11 @@ impl<'a> Submission<'a> {
 impl Work {
     /// Whether a queue of an accelerator puts it in a stream. The host does the rest.
     pub(crate) fn suits_streams(&self) -> bool {
-        !matches!(self.0, Kind::Acquire { .. } | Kind::Host(..))
+        !matches!(*self.0, Kind::Acquire { .. } | Kind::Host(..))
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
-        match &self.0 {
+        match &*self.0 {
             Kind::Nothing { .. } => Traffic::None,
             Kind::Copy { from, .. } if from.home == Some(Place::HOST) => Traffic::Up,
             Kind::Copy { to, .. } if to.home == Some(Place::HOST) => Traffic::Down,
@@ -72,7 +72,7 @@ impl Work {
             queue.context.remote(place).is_some_and(|remote| remote.accelerator.is_pinned(bytes))
         };
         let is_ready = |region: &Region, access| region.is_at_hand(place, access);
-        match &self.0 {
+        match &*self.0 {
             Kind::Nothing { .. } | Kind::Direct(_) => true,
             Kind::Copy { from, to } => match self.traffic() {
                 Traffic::Up => {
@@ -96,7 +96,7 @@ impl Work {
 
     pub(crate) fn submit(&self, submission: &mut Submission) -> Result<(), DeviceError> {
         let (queue, place) = (submission.queue, submission.queue.place);
-        match &self.0 {
+        match &*self.0 {
             Kind::Nothing { .. } => return Ok(()),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } if to.is_empty() => return Ok(()),
             Kind::Copy { from, to } => {
