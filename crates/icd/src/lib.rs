@@ -11,3 +11,15 @@ mod ffi;
 mod api;
 mod cuda;
 mod dispatch;
+
+/// The system calls this as it loads the library, so a tool sees the first call of any API.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START_TOOLS: extern "C" fn() = {
+    extern "C" fn start() {
+        if weftcl_settings::trace_dir().is_some() {
+            weftcl_runtime::observe::install(&weftcl_trace::Tracer);
+        }
+    }
+    start
+};

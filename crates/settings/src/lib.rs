@@ -13,6 +13,7 @@ pub mod internal {
     pub const AS_GPU: &str = "WEFT_INTERNAL_AS_GPU";
     pub const DEVICE: &str = "WEFT_INTERNAL_DEVICE";
     pub const STATS: &str = "WEFT_INTERNAL_STATS";
+    pub const TRACE: &str = "WEFT_INTERNAL_TRACE";
 }
 
 /// The most threads that `WEFT_THREADS` may ask for.
@@ -130,6 +131,13 @@ pub fn get() -> &'static Settings {
         settings.complaints.iter().for_each(|sentence| say(format_args!("{sentence}")));
         settings
     })
+}
+
+/// The directory in which `weft trace` wants each process's journal. It is needed as the library
+/// loads, which is too early for [`get`]: the program may still set its own variables.
+pub fn trace_dir() -> Option<&'static PathBuf> {
+    static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
+    DIRECTORY.get_or_init(|| std::env::var_os(internal::TRACE).map(PathBuf::from)).as_ref()
 }
 
 /// Writes one line to standard error, in one piece. A closed stream is not an error.

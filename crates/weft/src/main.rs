@@ -8,6 +8,7 @@ mod install;
 mod run;
 mod scratch;
 mod stats;
+mod trace;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -25,6 +26,7 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { describe: run::describe, perform: run::perform },
+    Subcommand { describe: trace::describe, perform: trace::perform },
     Subcommand { describe: build::describe, perform: build::perform },
     Subcommand { describe: cc::describe, perform: cc::perform },
     Subcommand { describe: install::describe_install, perform: install::install },

@@ -14,16 +14,28 @@ use crate::{Result, driver, stats};
 
 const SYCL_DEVICES: &str = "SYCL_DEVICE_ALLOWLIST";
 
+fn flag(name: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue)
+}
+
 pub fn describe() -> Command {
-    let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
-    Command::new("run").about("Run a program with Weft as its only OpenCL platform").args([
+    Command::new("run")
+        .about("Run a program with Weft as its only OpenCL platform")
+        .arg(
+            flag("stats").help("On exit, list each kernel's launches, time, tier and vector width"),
+        )
+        .args(program_args())
+}
+
+/// The arguments of every subcommand that runs a program.
+pub fn program_args() -> [Arg; 3] {
+    [
         Arg::new("device")
             .long("device")
             .value_name("KIND")
             .value_parser(["cpu", "gpu"])
             .help("Offer only this kind of device"),
         flag("as-gpu").help("Let the CPU answer requests for a GPU"),
-        flag("stats").help("On exit, list each kernel's launches, time, tier and vector width"),
         Arg::new("program")
             .value_name("PROGRAM")
             .help("The program and its arguments")
@@ -31,10 +43,11 @@ pub fn describe() -> Command {
             .num_args(1..)
             .trailing_var_arg(true)
             .value_parser(value_parser!(OsString)),
-    ])
+    ]
 }
 
-pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
+/// The program that [`program_args`] name, set up to find Weft.
+pub fn program(matches: &ArgMatches) -> Result<process::Command> {
     let device = matches.get_one::<String>("device");
     if device.is_some_and(|kind| kind == "gpu") {
         weftcl_nvidia::gpus().map_err(|why| {
@@ -47,6 +60,11 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
     select_platform(&mut command, &driver::unpack()?);
     command.envs(device.map(|kind| (internal::DEVICE, kind)));
     command.envs(matches.get_flag("as-gpu").then_some((internal::AS_GPU, "1")));
+    Ok(command)
+}
+
+pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
+    let mut command = program(matches)?;
     if !matches.get_flag("stats") {
         let error = command.exec();
         return Ok(failed_to_start(&command, &error));
@@ -78,7 +96,7 @@ fn select_platform(command: &mut process::Command, driver: &driver::Unpacked) {
 }
 
 /// Says why, and gives the status that a shell would.
-fn failed_to_start(command: &process::Command, error: &io::Error) -> ExitCode {
+pub fn failed_to_start(command: &process::Command, error: &io::Error) -> ExitCode {
     say(format_args!("cannot run {}: {error}", command.get_program().display()));
     ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
@@ -88,7 +106,7 @@ static CHILD: AtomicI32 = AtomicI32::new(0);
 static EARLY_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
 /// Runs a program to its end, passing on the signals that are sent to this one.
-fn wait_for(command: &mut process::Command) -> io::Result<ExitStatus> {
+pub fn wait_for(command: &mut process::Command) -> io::Result<ExitStatus> {
     extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
         // SAFETY: the kernel passes a valid record, and `kill` may be called in a handler.
         unsafe {
@@ -123,7 +141,7 @@ fn wait_for(command: &mut process::Command) -> io::Result<ExitStatus> {
 }
 
 /// Gives a program's exit status, or dies by the signal that killed it.
-fn end_like(status: ExitStatus) -> ExitCode {
+pub fn end_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().unwrap_or(1) as u8);
     };

@@ -24,6 +24,9 @@ typedef void *handle;
     X(int, clBuildProgram, handle, uint32_t, handle *, const char *, void *, void *)        \
     X(handle, clCreateKernel, handle, const char *, int *)                                  \
     X(int, clSetKernelArg, handle, uint32_t, size_t, const void *)                          \
+    X(handle, clCreateUserEvent, handle, int *)                                             \
+    X(int, clSetUserEventStatus, handle, int)                                               \
+    X(int, clFinish, handle)                                                                \
     X(int, clEnqueueReadBuffer, handle, handle, uint32_t, size_t, size_t, void *, EVENTS)   \
     X(int, clEnqueueNDRangeKernel, handle, handle, uint32_t, const size_t *, const size_t *, \
       const size_t *, EVENTS)
@@ -173,16 +176,43 @@ static void odd_thread(void)
     pthread_join(thread, NULL);
 }
 
+/* One queue divides and another reads, three times. A user event holds back the first launch. */
+static void relay(void)
+{
+    size_t count = COUNT;
+    handle reader = clCreateCommandQueue(context, device, 0, NULL), launched;
+    handle third = clCreateKernel(program, "third", NULL), gate = clCreateUserEvent(context, NULL);
+    CHECK(clSetKernelArg(third, 0, sizeof(handle), buffers) == 0);
+    for (int turn = 0; turn < 3; turn++) {
+        const handle *first = turn == 0 ? &gate : NULL;
+        CHECK(clEnqueueNDRangeKernel(queue, third, 1, NULL, &count, NULL, !!first, first, &launched) == 0);
+        CHECK(clEnqueueReadBuffer(reader, *buffers, 0, 0, 4 * count, *expected, 1, &launched, NULL) == 0);
+        CHECK(!first || clSetUserEventStatus(gate, 0) == 0);
+        CHECK(clFinish(reader) == 0);
+    }
+}
+
+static void crash(void)
+{
+    size_t count = COUNT;
+    handle third = clCreateKernel(program, "third", NULL);
+    twice();
+    CHECK(clSetKernelArg(third, 0, sizeof(handle), NULL) == 0);
+    CHECK(clEnqueueNDRangeKernel(queue, third, 1, NULL, &count, NULL, 0, NULL, NULL) == 0);
+    clFinish(queue);
+}
+
 int main(int argc, char **argv)
 {
     static const struct { const char *name; uint64_t device; void (*run)(void); } SCENARIOS[] = {
         {"twice", ANY, twice},         {"gpu", GPU, twice},       {"changing", ANY, changing},
         {"hot", ANY, until_input_ends}, {"forking", ANY, forking}, {"odd-thread", ANY, odd_thread},
-        {"meeting", ANY, meeting},
+        {"meeting", ANY, meeting},      {"relay", ANY, relay},    {"crash", ANY, crash},
     };
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW);
     CHECK(loader && argc == 2);
     alarm(300);
+    CHECK(pthread_setname_np(pthread_self(), "</script><i>\x1b\"") == 0); /* Tools keep it as text. */
 #define BIND(result, name, ...) CHECK(name = dlsym(loader, #name));
     FUNCTIONS(BIND)
     for (size_t i = 0; i < sizeof SCENARIOS / sizeof *SCENARIOS; i++) {

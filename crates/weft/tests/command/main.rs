@@ -5,6 +5,7 @@ mod cc;
 mod install;
 mod run;
 mod tiers;
+mod trace;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
