@@ -18,8 +18,7 @@ pub struct Code {
     pub choices: usize,
     /// How many ways there are. Those beyond the choices are for tests.
     pub plans: usize,
-    /// Whether the code is recursive or calls through pointers, so that the driver cannot tell how
-    /// much stack it needs.
+    /// Whether the code is recursive, so that the driver cannot tell how much stack it needs.
     pub unbounded_stack: bool,
     pub(crate) mapping: Mapping,
     pub(crate) params: Params,

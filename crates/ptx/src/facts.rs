@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 use weftcl_builtins::image::Descriptor;
-use weftcl_ir::{AccessQualifier, ArgInfo, ArgKind, Space};
+use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Space, Type};
 use weftcl_opt::{Known, KnownArg};
 
 use crate::{Arg, Kernel, Launch, Memory};
@@ -31,6 +31,8 @@ enum Subject {
     GlobalSize(usize),
     /// A scalar, a sampler, or the size of a local argument.
     Word(usize),
+    /// Whether a `float` is positive and no denormal.
+    Normal(usize),
     /// Four bytes of an image's descriptor.
     Image {
         arg: usize,
@@ -67,12 +69,17 @@ pub(crate) struct Assumed {
     pub aligned: bool,
     /// The sizes of local arguments, by argument.
     pub local_bytes: Vec<Option<u32>>,
+    /// The `float` arguments that are positive and no denormals.
+    pub normal_args: Vec<usize>,
     /// The global size, or else a typical one.
     pub extent: [u64; 3],
 }
 
 impl Subjects {
-    pub fn new(args: &[ArgInfo], types: &[weftcl_ir::Type], ungrouped: bool) -> Self {
+    pub fn new(module: &Module, kernel: FuncId, ungrouped: bool) -> Self {
+        let (args, types) =
+            (crate::kernel::args(&module.functions[kernel]), &module.functions[kernel].params);
+        let takes_roots = module.function_named("__weft_rsqrt_f32").is_some();
         use Subject::{Aligned, Disjoint, SmallObjects, SmallRange, ZeroOffset};
         let mut shape = vec![ZeroOffset, Disjoint, SmallObjects, SmallRange, Aligned];
         shape.extend((!ungrouped).then_some(Subject::LocalSize));
@@ -86,6 +93,9 @@ impl Subjects {
                 ArgKind::Sampler => shape.push(Subject::Word(arg)),
                 ArgKind::Pointer(Space::Local) => values.push(Subject::Word(arg)),
                 ArgKind::Scalar if types[arg].is_int() => values.push(Subject::Word(arg)),
+                ArgKind::Scalar if types[arg] == Type::F32 && takes_roots => {
+                    values.push(Subject::Normal(arg))
+                }
                 ArgKind::Pointer(space) => objects.push((arg, space != Space::Constant)),
                 ArgKind::Image(_, access) => {
                     let geometry = std::mem::offset_of!(Descriptor, row_pitch);
@@ -112,6 +122,9 @@ impl Subjects {
             Subject::LocalSize if !range.is_uniform() => 0,
             Subject::LocalSize => pack(range.local_size),
             Subject::GlobalSize(dim) => range.global_size[dim],
+            Subject::Normal(arg) => {
+                matches!(args[arg], Arg::Word(bits) if f32::from_bits(bits as u32) >= f32::MIN_POSITIVE).into()
+            }
             Subject::Word(arg) => match args[arg] {
                 Arg::Word(word) => word,
                 Arg::Local(size) => size.into(),
@@ -171,7 +184,7 @@ impl Kernel {
             Subject::Word(arg) if let Some(&KnownArg::Value(word)) = known.args.get(arg) => {
                 Some(word)
             }
-            Subject::Word(_) | Subject::Image { .. } => None,
+            Subject::Word(_) | Subject::Normal(_) | Subject::Image { .. } => None,
         });
         Facts { words: words.collect(), shape_len: self.subjects.shape_len, extent_log2 }
     }
@@ -194,6 +207,7 @@ impl Kernel {
                     known.local_size = Some([0, 16, 32].map(|at| (word >> at) as u32 & 0xffff));
                 }
                 Subject::GlobalSize(dim) => known.global_size[dim] = Some(word),
+                Subject::Normal(arg) => all.normal_args.extend((word == 1).then_some(arg)),
                 Subject::Word(arg) => match crate::kernel::args(func)[arg].kind {
                     ArgKind::Pointer(_) => all.local_bytes[arg] = Some(word as u32),
                     _ => known.args[arg] = KnownArg::Value(word),

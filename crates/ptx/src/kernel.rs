@@ -27,8 +27,7 @@ impl Kernel {
         module.functions[id].kernel.iter_mut().for_each(|info| info.sub_group_size = Some(WARP));
         let locals = LocalLayout::new(&module, id);
         let ungrouped = locals.size == 0 && !ops(&module).any(involves_group);
-        let func = &module.functions[id];
-        let subjects = Subjects::new(args(func), &func.params, ungrouped);
+        let subjects = Subjects::new(&module, id, ungrouped);
         Self { variables: Variables::new(program), module, id, locals, subjects, ungrouped }
     }
 
@@ -110,7 +109,7 @@ fn involves_group(op: Op) -> bool {
                 || atomic.scope < Scope::Device
                 || atomic.op == AtomicOp::Load
         }
-        Op::Call(_) | Op::CallIndirect | Op::Result(_) | Op::Host(_) => false,
+        Op::Call(_) | Op::Result(_) | Op::Host(_) => false,
         other => !other.is_pure(),
     }
 }

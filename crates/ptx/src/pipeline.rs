@@ -1,6 +1,6 @@
 //! The order of the passes.
 
-use weftcl_ir::{FuncId, Function, Module, Op, RelocTarget, verify_function};
+use weftcl_ir::{FuncId, Function, Module, RelocTarget, verify_function};
 use weftcl_opt::{Known, Level, hoist, optimize, simplify};
 
 use crate::emit::{self, Unit};
@@ -42,7 +42,7 @@ impl Kernel {
             unit.run("rounds", |func| pool::run_rounds(func, mapping.rounds, &known));
         }
         if tuned {
-            unit.tune_loops(&known);
+            unit.tune_loops(&known, meeting);
         }
         unit.run("symbols", |func| symbols::place_symbols(func, self, &mapping, &assumed));
         if tuned {
@@ -62,15 +62,19 @@ impl Kernel {
             kernel: self.id,
             target: request.target,
             block: known.local_size,
+            resident: known
+                .local_size
+                .and_then(|block| plan::resident_blocks(&mapping, block, &assumed, request.target)),
             barrier: match meeting {
-                Meeting::Loose => "barrier.sync 0",
-                Meeting::Block => "bar.sync 0",
-                Meeting::Warp => "bar.warp.sync -1",
+                // `barrier.sync` promises this, but has opened early after calls that retry an atomic.
+                Meeting::Loose => &["bar.warp.sync -1", "bar.sync 0"],
+                Meeting::Block => &["bar.sync 0"],
+                Meeting::Warp => &["bar.warp.sync -1"],
             },
             accesses: Accesses::new(&module.functions[self.id], &known),
             unroll: tuned,
         })?;
-        let (plans, unbounded_stack) = (plans.len(), has_unbounded_stack(module));
+        let (plans, unbounded_stack) = (plans.len(), has_recursion(module));
         Ok(Code {
             text,
             choices,
@@ -91,16 +95,16 @@ struct Passes<'a> {
 
 impl Passes<'_> {
     /// Shares what the work-items of a thread have in common, and then what the trips of a loop have.
-    fn tune_loops(&mut self, known: &Known) {
+    fn tune_loops(&mut self, known: &Known, meeting: Meeting) {
         self.run("indices", indices::expose_constants);
         optimize(&mut self.module, self.id, Level::Full, known);
-        self.run("unroll", unroll::unroll_in_part);
+        self.run("unroll", |func| unroll::unroll_in_part(func, meeting != Meeting::Loose));
         self.run("indices", indices::expose_constants);
         optimize(&mut self.module, self.id, Level::Quick, known);
     }
 
     fn tune_accesses(&mut self, known: &Known, small_variables: bool, skewed: bool) {
-        let Assumed { small_objects, aligned, .. } = *self.assumed;
+        let Assumed { small_objects, aligned, ref normal_args, .. } = *self.assumed;
         self.run("addresses", |func| {
             hoist(func);
             addresses::narrow_addresses(func, small_objects && small_variables, skewed);
@@ -110,7 +114,7 @@ impl Passes<'_> {
         self.run("words", |func| vectors::join_into_words(func, known));
         self.run("idioms", |func| {
             simplify(func);
-            idioms::use_idioms(func);
+            idioms::use_idioms(func, normal_args);
             addresses::note_alignment(func, aligned);
             hoist(func);
         });
@@ -129,10 +133,9 @@ impl Passes<'_> {
     }
 }
 
-fn has_unbounded_stack(module: &Module) -> bool {
+fn has_recursion(module: &Module) -> bool {
     let is_recursive = |(id, func): (FuncId, &Function)| {
         module.reachable(func.symbols()).contains(&RelocTarget::Function(id))
     };
-    crate::kernel::ops(module).any(|op| op == Op::CallIndirect)
-        || module.functions.iter().any(is_recursive)
+    module.functions.iter().any(is_recursive)
 }

@@ -1,5 +1,6 @@
 //! What passes ask about a function. Each answer is a snapshot.
 
+pub mod positive;
 pub mod variation;
 pub mod zeros;
 

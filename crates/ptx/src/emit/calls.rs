@@ -1,6 +1,6 @@
 //! Calls. Each argument is a parameter of its own, and each result has eight bytes of one array.
 
-use std::fmt::{Arguments, Write};
+use std::fmt::Arguments;
 
 use weftcl_ir::{FuncId, Function, Op, Type, Value};
 
@@ -12,65 +12,38 @@ fn width(ty: Type) -> u32 {
     ty.bits().max(32)
 }
 
-/// The declarations of a signature's results, with a space if there are any, and of its parameters.
-fn signature(
-    params: impl Iterator<Item = Type>,
-    results: usize,
-    name: impl Fn(String) -> String,
-) -> (String, String) {
-    let declare = |(index, ty)| format!(".param .b{} {}", width(ty), name(format!("arg{index}")));
-    let params: Vec<_> = params.enumerate().map(declare).collect();
-    let array = format!("(.param .align 8 .b8 {}[{}]) ", name("results".into()), 8 * results);
-    (if results == 0 { String::new() } else { array }, params.join(", "))
-}
-
 /// What starts both the declaration and the definition of a function.
 pub fn head(id: FuncId, func: &Function) -> String {
-    let (results, params) = signature(func.params.iter().copied(), func.results.len(), |name| name);
-    format!(".func {results}weft_{id}({params})")
+    let declare = |(index, &ty)| format!(".param .b{} arg{index}", width(ty));
+    let params: Vec<_> = func.params.iter().enumerate().map(declare).collect();
+    let results = match func.results.len() {
+        0 => String::new(),
+        count => format!("(.param .align 8 .b8 results[{}]) ", 8 * count),
+    };
+    format!(".func {results}weft_{id}({})", params.join(", "))
 }
 
 impl Writer<'_> {
-    pub(super) fn callee(&self, id: FuncId) -> Result<String, Error> {
-        let defined = self.unit.module.functions[id].is_defined();
-        defined.then(|| format!("weft_{id}")).ok_or(Error::Unsupported("undefined functions"))
-    }
-
     /// `rest` are the instructions after the call, of which the first name its results.
-    pub(super) fn call(&mut self, inst: Value, rest: &[Value]) -> Result<(), Error> {
-        let func = self.func;
-        let named = rest.iter().map_while(|&value| match func.op(value) {
-            Op::Result(index) => Some((index as usize, value)),
-            _ => None,
-        });
-        let (callee, args, results) = match (func.op(inst), func.args(inst)) {
-            (Op::Call(id), args) => {
-                (self.callee(id)?, args, self.unit.module.functions[id].results.len())
-            }
-            (_, args) => {
-                let count = named.clone().map(|(index, _)| index + 1).max().unwrap_or(0);
-                (self.register(args[0]).to_string(), &args[1..], count)
-            }
-        };
+    pub(super) fn call(&mut self, id: FuncId, inst: Value, rest: &[Value]) -> Result<(), Error> {
+        let (func, callee) = (self.func, &self.unit.module.functions[id]);
+        if !callee.is_defined() {
+            return Err(Error::Unsupported("undefined functions"));
+        }
         self.text += "\t{\n";
-        for (index, &arg) in args.iter().enumerate() {
-            put!(self, ".param .b{} out{index}", width(self.ty(arg)));
-            self.send(arg, format_args!("out{index}"));
+        let names: Vec<_> = (0..callee.params.len()).map(|index| format!("out{index}")).collect();
+        for (name, &arg) in names.iter().zip(func.args(inst)) {
+            put!(self, ".param .b{} {name}", width(self.ty(arg)));
+            self.send(arg, format_args!("{name}"));
         }
-        let mut ends = (String::new(), String::new());
-        if results > 0 {
-            put!(self, ".param .align 8 .b8 back[{}]", 8 * results);
-            ends.0 = "(back), ".into();
+        if callee.results.is_empty() {
+            put!(self, "call weft_{id}, ({})", names.join(", "));
+        } else {
+            put!(self, ".param .align 8 .b8 back[{}]", 8 * callee.results.len());
+            put!(self, "call (back), weft_{id}, ({})", names.join(", "));
         }
-        if func.op(inst) == Op::CallIndirect {
-            let types = args.iter().map(|&arg| func.ty(arg));
-            let (results, params) = signature(types, results, |_| "_".into());
-            let _ = writeln!(self.text, "\tshape_{inst}: .callprototype {results}_ ({params});");
-            ends.1 = format!(", shape_{inst}");
-        }
-        let names: Vec<_> = (0..args.len()).map(|index| format!("out{index}")).collect();
-        put!(self, "call {}{callee}, ({}){}", ends.0, names.join(", "), ends.1);
-        for (index, result) in named {
+        for &result in rest {
+            let Op::Result(index) = func.op(result) else { break };
             self.receive(self.def(result), self.ty(result), format_args!("back+{}", 8 * index));
         }
         self.text += "\t}\n";

@@ -40,8 +40,10 @@ pub struct Unit<'a> {
     pub target: Target,
     /// The shape of every block, if it is known.
     pub block: Option<[u32; 3]>,
-    /// The instruction with which a work-group meets.
-    pub barrier: &'static str,
+    /// The blocks for each multiprocessor, if they are so few that registers are plentiful.
+    pub resident: Option<u32>,
+    /// The instructions with which a work-group meets.
+    pub barrier: &'static [&'static str],
     /// What is known about the kernel's own loads and stores.
     pub accesses: Accesses,
     /// Whether the driver may unroll loops, which takes it time.
@@ -67,11 +69,12 @@ pub fn module(unit: &Unit) -> Result<(String, Params), Error> {
     let target = if unit.target.capability >= 80 { 80 } else { Target::OLDEST };
     let version = if size > CLASSIC_PARAM_BYTES { "8.1" } else { "7.7" };
     let pragma = if unit.unroll { "" } else { ".pragma \"nounroll\";\n" };
+    let resident = unit.resident.map_or(String::new(), |count| format!(".minnctapersm {count}\n"));
     let text = format!(
         ".version {version}\n.target sm_{target}\n.address_size 64\n{pragma}\n\
          .extern .shared .align 128 .b8 locals[];\n{declarations}{bodies}\n\
          // {name}\n.visible .entry {ENTRY}(.param .align 16 .b8 params[{size}])\n\
-         .maxntid {x}, {y}, {z}\n{body}"
+         .maxntid {x}, {y}, {z}\n{resident}{body}"
     );
     Ok((text, params))
 }
@@ -189,14 +192,16 @@ impl<'a> Writer<'a> {
                 put!(self, "mov.u64 {to}, {slot}");
                 put!(self, "cvta.local.u64 {to}, {to}");
             }
-            Op::FuncAddr(id) => put!(self, "mov.u64 {to}, {}", self.callee(id)?),
             Op::Load(access) => self.load(access, inst),
             Op::Store(access) => self.store(access, inst),
             Op::Atomic(atomic) => self.atomic(atomic, inst),
             Op::Fence(order, scope) => self.fence(order, scope),
-            Op::Barrier => put!(self, "{}", self.unit.barrier),
+            Op::Barrier => self.unit.barrier.iter().for_each(|each| put!(self, "{each}")),
             Op::SubGroup(op) => self.sub_group(op, inst)?,
-            Op::Call(_) | Op::CallIndirect => self.call(inst, rest)?,
+            Op::Call(callee) => self.call(callee, inst, rest)?,
+            Op::FuncAddr(_) | Op::CallIndirect => {
+                return Err(Error::Unsupported("calls that linking has not resolved"));
+            }
             Op::Host(HostCall::SpaceOf) => self.space_of(inst),
             Op::Host(_) => return Err(Error::Unsupported("pipes and queues on the device")),
             Op::Machine(_) => self.machine(inst),

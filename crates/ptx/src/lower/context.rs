@@ -17,7 +17,7 @@ fn is_context(op: Op) -> bool {
 }
 
 pub fn pass_context(module: &mut Module, kernel: FuncId) {
-    let (needs, indirect) = find_needs(module, kernel);
+    let needs = find_needs(module, kernel);
     if needs.values().all(Vec::is_empty) {
         return;
     }
@@ -33,7 +33,7 @@ pub fn pass_context(module: &mut Module, kernel: FuncId) {
         rewrite(func, |b, inst| {
             let wanted = match b.func.op(inst) {
                 Op::Call(callee) => &needs[callee],
-                Op::CallIndirect => &indirect,
+
                 op => return param(op),
             };
             for &op in wanted {
@@ -46,36 +46,23 @@ pub fn pass_context(module: &mut Module, kernel: FuncId) {
     }
 }
 
-/// What each function and its callees ask for, and the one list of all whose address is taken.
-fn find_needs(module: &Module, kernel: FuncId) -> (Table<FuncId, Vec<Op>>, Vec<Op>) {
+/// What each function and its callees ask for.
+fn find_needs(module: &Module, kernel: FuncId) -> Table<FuncId, Vec<Op>> {
     let mut needs: Table<FuncId, Vec<Op>> = Table::filled(module.functions.len(), Vec::new());
-    let (mut indirect, mut addressed) = (Vec::new(), Vec::new());
-    let add = |list: &mut Vec<Op>, more: &[Op]| {
-        let before = list.len();
-        more.iter().for_each(|op| list.extend((!list.contains(op)).then_some(op)));
-        list.len() > before
-    };
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for (id, func) in module.functions.iter() {
+        for (id, func) in module.functions.iter().filter(|each| each.0 != kernel) {
             for op in crate::kernel::ops_of(func) {
-                let more = match op {
-                    Op::FuncAddr(callee) => {
-                        addressed.extend((!addressed.contains(&callee)).then_some(callee));
-                        changed |= add(&mut indirect, &needs[callee]);
-                        changed |= add(&mut needs[callee], &indirect);
-                        continue;
-                    }
-                    _ if id == kernel => continue,
+                let mut more = match op {
                     Op::Call(callee) => needs[callee].clone(),
-                    Op::CallIndirect => indirect.clone(),
                     _ if is_context(op) => vec![op],
                     _ => continue,
                 };
-                changed |= add(&mut needs[id], &more);
+                more.retain(|op| !needs[id].contains(op));
+                changed |= !more.is_empty();
+                needs[id].extend(more);
             }
         }
     }
-    addressed.into_iter().for_each(|id| needs[id].clone_from(&indirect));
-    (needs, indirect)
+    needs
 }

@@ -14,6 +14,8 @@ const IN_FLIGHT: f32 = 48.0;
 const WAVEFRONT: f32 = 3.0;
 /// The passes of an access that has no stride.
 const SCATTERED: f32 = 4.0;
+/// A byte from or to the GPU's memory.
+const BYTE: f32 = 8.0;
 const BLOCK_BARRIER: f32 = 16.0;
 /// An atomic on an address that the whole launch contends for.
 const CONTENDED: f32 = 200.0;
@@ -21,7 +23,7 @@ const CONTENDED: f32 = 200.0;
 /// More values than this in a loop leave too few threads, or spill.
 const MAX_HELD: f32 = 110.0;
 /// So do more instructions than this, and the driver takes too long over them.
-const MAX_SIZE: f32 = 4500.0;
+const MAX_SIZE: f32 = 5500.0;
 /// The size at which code would run at half its speed, for want of registers and of cache.
 const LARGE: f32 = 16000.0;
 
@@ -38,19 +40,31 @@ pub fn estimate(profile: &Profile, plan: &Plan, assumed: &Assumed, target: Targe
     let Plan { mapping: mapping @ Mapping { items, .. }, meeting } = *plan;
     let (count, mut issued, mut passes) =
         (mapping.count() as f32, copies(&profile.work, items), 0.0);
+    let block = mapping.block(assumed.known.local_size).unwrap_or([WARP, 1, 1]);
+    let rows = if block[1] > 1 { WARP.div_ceil(block[0]) } else { 1 };
     for touch in &profile.touches {
-        let (instructions, wavefronts) = access(touch, &mapping);
+        let (instructions, wavefronts) = access(touch, &mapping, rows);
         let times = touch.weight * repeats(touch.dims.into(), items);
         issued += times * instructions;
+        // Rows that are far apart tend to be in the same banks.
+        let clash = touch.is_local
+            && touch.dims & 2 != 0
+            && rows > 1
+            && items[1] > 1
+            && mapping.adjacent[1];
+        let wavefronts = if clash { 1.1 * wavefronts } else { wavefronts };
         passes += times * wavefronts * WAVEFRONT;
     }
-    let mut time = issued.max(passes) + issued.min(passes) / 4.0;
+    let overlapped = |a: f32, b: f32| a.max(b) + a.min(b) / 4.0;
+    let mut time = overlapped(issued, passes);
     if profile.reads_around {
         let fresh = |&n: &u32| (n + 2) as f32 / (3 * n) as f32;
         time *= 0.4 + 0.6 * items.iter().map(fresh).product::<f32>();
     }
     let far = profile.touches.iter().filter(|touch| !touch.is_local && touch.dims != 0);
-    let bytes: f32 = far.map(|touch| touch.weight * touch.bytes as f32).sum();
+    let bytes: f32 = far.clone().map(|touch| touch.weight * touch.bytes as f32).sum();
+    let once = far.filter(|touch| touch.weight == 1.0).map(|touch| touch.bytes as f32).sum::<f32>();
+    time = overlapped(time, once * count * BYTE / if profile.reads_around { 4.0 } else { 1.0 });
     let wanted = (IN_FLIGHT / bytes * if profile.reads_around { 3.0 } else { 1.0 }).clamp(1.0, 8.0);
     time += THREAD * (count / wanted).max(1.0)
         + profile.poolable * CONTENDED * count / mapping.rounds as f32;
@@ -60,8 +74,7 @@ pub fn estimate(profile: &Profile, plan: &Plan, assumed: &Assumed, target: Targe
         / count
         / mapping.rounds as f32;
     let idle = (target.multiprocessors * 4 * WARP) as f32 / threads;
-    let block =
-        mapping.block(assumed.known.local_size).map_or(WARP, |block| block.iter().product());
+    let block: u32 = block.iter().product();
     let empty_lanes = block.next_multiple_of(WARP) as f32 / block as f32;
     let size = copies(&profile.size, items);
     let spills = profile.held.iter().any(|held| copies(held, items) > MAX_HELD) || size > MAX_SIZE;
@@ -73,8 +86,9 @@ pub fn estimate(profile: &Profile, plan: &Plan, assumed: &Assumed, target: Targe
         * if spills && count > 1.0 { 8.0 } else { 1.0 }
 }
 
-/// The instructions and the wavefronts that an access takes for each work-item.
-fn access(touch: &Touch, mapping: &Mapping) -> (f32, f32) {
+/// The instructions and the wavefronts that an access takes for each work-item, where a warp has
+/// threads in this many `rows`.
+fn access(touch: &Touch, mapping: &Mapping, rows: u32) -> (f32, f32) {
     let apart = if mapping.adjacent[0] { mapping.items[0] } else { 1 };
     let skewed = touch.is_local && mapping.skewed;
     let stride = match touch.stride {
@@ -84,8 +98,11 @@ fn access(touch: &Touch, mapping: &Mapping) -> (f32, f32) {
         Some(_) if skewed => return (2.0, 1.25),
         Some(stride) => stride,
     };
-    let joined =
-        if touch.joins && WIDEST.is_multiple_of(stride) { apart.min(WIDEST / stride) } else { 1 };
+    let joined = if touch.joins && stride <= WIDEST {
+        apart.min(WIDEST >> stride.trailing_zeros())
+    } else {
+        1
+    };
     // Where elements are wider than the access, their other parts are likely to come with it.
     let share = if touch.is_local && stride > WIDEST {
         1.0
@@ -96,7 +113,7 @@ fn access(touch: &Touch, mapping: &Mapping) -> (f32, f32) {
     let passes = if touch.is_local {
         1 << words.max(1).trailing_zeros().min(5)
     } else {
-        words.clamp(1, WARP)
+        words.clamp(if touch.dims & 2 == 0 { 1 } else { rows }, WARP)
     };
     (share / joined as f32, share * passes as f32 / joined as f32)
 }

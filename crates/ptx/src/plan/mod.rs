@@ -17,6 +17,9 @@ const MAX_CHOICES: usize = 8;
 /// A thread runs no more work-items than take it to this many instructions.
 const MAX_SIZE: usize = 12_000;
 
+/// This many threads on a multiprocessor can have as many registers as they are likely to want.
+const FEW_THREADS: u64 = 384;
+
 /// The shared memory that a block may have without asking.
 const PLAIN_SHARED_BYTES: u64 = 48 << 10;
 
@@ -81,8 +84,19 @@ pub fn plans(
     // Estimates are rough, so the choices differ in kind: the best for each number of work-items,
     // as long as more of them still gain something, and then the runners-up.
     let count = |plan: &Plan| plan.mapping.count();
+    let is_plain = |plan: &Plan| plan.mapping == Mapping::plain(plan.mapping.blocks);
+    let plain = all.iter().copied().find(|each| is_plain(&each.1));
+    let gains_much = plain.is_some_and(|plain| all[0].0 < 0.6 * plain.0);
     let pays = |&&(cost, plan): &&(f32, Plan)| {
-        let outdone = |other: &(f32, Plan)| count(&other.1) < count(&plan) && other.0 < 1.02 * cost;
+        let margin = if gains_much {
+            0.85
+        } else if count(&plan) <= 4 {
+            0.96
+        } else {
+            1.02
+        };
+        let outdone =
+            |other: &(f32, Plan)| count(&other.1) < count(&plan) && other.0 < margin * cost;
         cost < 2.0 * all[0].0 && (count(&plan) <= 2 || !all.iter().any(outdone))
     };
     let mut chosen: Vec<Plan> = Vec::new();
@@ -95,12 +109,32 @@ pub fn plans(
         }
     }
     chosen.truncate(MAX_CHOICES - 1);
-    let is_plain = |plan: &Plan| plan.mapping == Mapping::plain(plan.mapping.blocks);
-    let plain = all.iter().map(|each| each.1).find(is_plain);
-    chosen.extend(plain.filter(|plain| !chosen.contains(plain)));
+    // A launch may wait for the favourite and never try another, so it is modest if that costs little.
+    let is_close =
+        |plan: &Plan| all.iter().any(|each| each.1 == *plan && each.0 <= 1.06 * all[0].0);
+    let favourite =
+        (0..chosen.len()).filter(|&at| is_close(&chosen[at])).min_by_key(|&at| count(&chosen[at]));
+    chosen.swap(0, favourite.unwrap_or(0));
+    chosen.extend(plain.map(|each| each.1).filter(|plain| !chosen.contains(plain)));
     let choices = chosen.len();
     all.retain(|each| !chosen.contains(&each.1));
     (chosen.into_iter().chain(all.into_iter().map(|each| each.1)).collect(), choices)
+}
+
+/// How many blocks each multiprocessor gets, if that leaves most of it empty. The driver would still
+/// save registers for the sake of more threads, at the cost of each thread's speed.
+pub fn resident_blocks(
+    mapping: &Mapping,
+    block: [u32; 3],
+    assumed: &Assumed,
+    target: Target,
+) -> Option<u32> {
+    let items =
+        assumed.known.global_size.iter().try_fold(1u64, |all, &size| all.checked_mul(size?))?;
+    let (threads, each) = (block.iter().product::<u32>(), mapping.count() * mapping.rounds);
+    let blocks = items.div_ceil(u64::from(threads * each) * u64::from(target.multiprocessors));
+    (blocks.saturating_mul(threads.next_multiple_of(WARP).into()) <= FEW_THREADS)
+        .then_some(blocks as u32)
 }
 
 struct Planner<'a> {
@@ -159,7 +193,6 @@ impl Planner<'_> {
             let room = if items.iter().product::<u32>() > 4 { 128 } else { 256 };
             return Some((Blocks::Tiles(Some(tile_for(threads, room))), Meeting::Block));
         }
-        // The driver lets threads that retry an atomic drift apart, so those do not arrive as one.
         let together = profile.at_barriers & !GROUP == 0 && !profile.drifts;
         let alone = (Blocks::Groups(1), if together { Meeting::Block } else { Meeting::Loose });
         let Some(local) = assumed.known.local_size else {

@@ -8,7 +8,7 @@ use weftcl_ir::{
 use weftcl_opt::Known;
 
 use crate::analysis::variation::{ALL_DIMS, Dims, Variation, canonicalize};
-use crate::analysis::{from_memory, memory_of, scaled, used_values};
+use crate::analysis::{from_memory, immediate, memory_of, scaled, used_values};
 use crate::kernel::ops_of;
 use crate::tune::addresses::origin;
 use crate::tune::{pool, skew};
@@ -69,7 +69,7 @@ impl Profile {
             Op::Load(access) if access.volatile || access.space == Space::Generic => ALL_DIMS,
             Op::Load(access) if access.space == Space::Local => GROUP,
             Op::Query(Query::SubGroupLane, _) | Op::SlotAddr(_) => ALL_DIMS,
-            Op::Atomic(_) | Op::SubGroup(_) | Op::CallIndirect => ALL_DIMS,
+            Op::Atomic(_) | Op::SubGroup(_) => ALL_DIMS,
             _ => 0,
         })?;
         let mut callees = module.functions.iter().filter(|each| each.0 != kernel);
@@ -142,10 +142,9 @@ impl Profile {
                 let joins = !apart && !matches!(func.op(inst), Op::Atomic(_));
                 let (is_local, bytes) = (space == Space::Local, ty.bytes());
                 if space == Space::Constant
-                    && weight == 1.0
                     && let Some(stride @ 1..=16) = stride
                 {
-                    *loads.entry(origin(func, address)).or_default() +=
+                    *loads.entry((block, origin(func, address))).or_default() +=
                         bytes as f32 / stride as f32;
                 }
                 self.touches.push(Touch { weight, dims, is_local, bytes, stride, joins });
@@ -191,6 +190,10 @@ fn strides(func: &Function, variation: &Variation) -> Table<Value, Option<i64>> 
                 Op::Select if func.ty(inst).is_int() => {
                     both(1).map(mostly).filter(|&step| step != 0)
                 }
+                Op::Binary(And) if immediate(func, And, inst).is_some_and(|each| each.1 < 0) => {
+                    of(0)
+                }
+                Op::Binary(LShr | AShr) if of(0) == Some(1) && of(1) == Some(0) => of(0),
                 Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt) => of(0),
                 _ => scaled(func, inst).and_then(|(x, factor)| strides[x]?.checked_mul(factor)),
             };

@@ -4,19 +4,26 @@ use weftcl_ir::BinOp::*;
 use weftcl_ir::{BinOp, Builder, Cast, Cmp, Function, Op, Type, Value, eval};
 
 use crate::analysis::immediate;
+use crate::analysis::positive::is_normal;
 use crate::edit::rewrite;
 use crate::machine::Machine;
 
 /// The bits of 2^23, the float whose last digit counts ones.
 const UNIT_FLOAT: i64 = 0x4B00_0000;
 
-pub fn use_idioms(func: &mut Function) {
+/// `normal_args` are the arguments that are positive floats and no denormals.
+pub fn use_idioms(func: &mut Function, normal_args: &[usize]) {
     rewrite(func, |b, inst| match (b.func.op(inst), b.ty(inst), b.func.args(inst)) {
         (Op::Cast(Cast::SToF | Cast::UToF), Type::F32, &[number]) => {
             small_to_float(b, number, b.func.op(inst) == Op::Cast(Cast::SToF))
         }
         (Op::Binary(op @ (SDiv | UDiv | SRem | URem)), Type::I32 | Type::I64, &[x, divisor]) => {
             divide(b, op, x, b.func.as_const(divisor)?)
+        }
+        // Denormals take three more instructions, which a softened distance never needs.
+        (op, _, &[x]) if Machine::of(op) == Some(Machine::RSQRT) => {
+            is_normal(b.func, x, normal_args)
+                .then(|| Machine::QUICK_RSQRT.build(b, Type::F32, &[x]))
         }
         (Op::Select, Type::F32, &[condition, x, y]) => clamp(b, condition, x, y),
         _ => None,

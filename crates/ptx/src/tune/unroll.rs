@@ -2,15 +2,30 @@
 //!
 //! With no branch between them, the trips' loads are in flight together and can join into vectors.
 //! The new loop runs while every counter has room for all its trips, and the old one does the rest.
+//!
+//! A loop that rotates through a few buffers by `i % 3` gets a whole number of turns, so that each
+//! trip knows its buffer. That is worth copying barriers for.
 
 use weftcl_ir::BinOp::*;
 use weftcl_ir::cfg::{Flow, LoopId};
 use weftcl_ir::{Args, Block, Builder, Cmp, Edge, Function, Op, Table, Terminator, Type, Value};
 
+use crate::analysis::{immediate, memory_of};
 use crate::edit::Copies;
 
 /// How many trips go together, for a body of up to this many instructions.
 const FACTORS: [(usize, u64); 3] = [(32, 8), (320, 4), (480, 2)];
+
+/// The longest turn through buffers that is unrolled.
+const MAX_PERIOD: u64 = 4;
+
+/// The remainder of a counter, which is `(start + trip * step) % period`.
+struct Phase {
+    inst: Value,
+    start: u64,
+    step: u64,
+    period: u64,
+}
 
 /// A comparison that keeps a loop going while a counter has not passed a bound.
 #[derive(Clone, Copy)]
@@ -27,29 +42,46 @@ struct Test {
     bound: Value,
 }
 
-/// Says whether it changed anything.
-pub fn unroll_in_part(func: &mut Function) -> bool {
+/// `barriers` says whether all threads reach each barrier alike, so that it may be copied.
+pub fn unroll_in_part(func: &mut Function, barriers: bool) {
     weftcl_opt::canonicalize_loops(func);
     let flow = Flow::new(func);
     let homes = flow.cfg.homes(func);
-    let mut any = false;
     for (id, body) in flow.loops.loops.iter() {
-        let insts = || body.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
-        let is_plain =
-            |op: Op| op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(_));
+        let insts = || body.blocks.iter().flat_map(|&block| &func.blocks[block].insts).copied();
+        let is_plain = |inst| match func.op(inst) {
+            Op::Barrier => barriers,
+            op => op.is_pure() || memory_of(func, inst).is_some(),
+        };
         let innermost = body.blocks.iter().all(|&block| flow.loops.innermost[block] == Some(id));
         let size = insts().count();
-        if let Some(&(_, most)) = FACTORS.iter().find(|row| size <= row.0)
-            && innermost
-            && func.blocks[body.header].unroll != Some(1)
-            && insts().all(|&inst| is_plain(func.op(inst)))
-            && let tests @ [_, ..] = &find_tests(func, &flow, &homes, id)[..]
-        {
-            unroll(func, &flow, id, tests, most);
-            any = true;
+        let Some(&(_, most)) = FACTORS.iter().find(|row| size <= row.0) else { continue };
+        if !innermost || func.blocks[body.header].unroll == Some(1) || !insts().all(is_plain) {
+            continue;
         }
+        let tests = find_tests(func, &flow, &homes, id);
+        let first = &func.blocks[flow.cfg.preds[body.header][0]].term.edges()[0].args;
+        let phase = |inst| {
+            let params = &func.blocks[body.header].params;
+            tests
+                .iter()
+                .find_map(|test| test.phase(func, inst, params[test.index], first[test.index]))
+        };
+        let mut phases: Vec<_> = insts().filter_map(phase).collect();
+        let trips = tests.iter().find_map(|test| test.trips(func, first[test.index]));
+        let divides = |factor: u64| trips.is_some_and(|trips| trips % factor == 0);
+        let factor = match phases.first() {
+            None if tests.is_empty() || insts().any(|inst| func.op(inst) == Op::Barrier) => {
+                continue;
+            }
+            None if most > 4 && !divides(most) && divides(most / 2) => most / 2,
+            None => most,
+            Some(phase) => phase.period * (most / phase.period).max(1),
+        };
+        phases.retain(|phase| factor % phase.period == 0);
+        let nothing_left = tests.len() == 1 && divides(factor);
+        Unrolling { tests, phases, factor, nothing_left }.apply(func, &flow, id);
     }
-    any
 }
 
 fn find_tests(
@@ -108,6 +140,23 @@ impl Test {
         self.rises.then(|| ((end - start).max(0) as u64).div_ceil(step as u64))
     }
 
+    fn phase(&self, func: &Function, inst: Value, counter: Value, start: Value) -> Option<Phase> {
+        let masked = || immediate(func, And, inst).filter(|each| matches!(each.1, 1 | 3));
+        let (x, period) =
+            immediate(func, URem, inst).or_else(|| masked().map(|(x, mask)| (x, mask + 1)))?;
+        let (x, offset) = immediate(func, Add, x).unwrap_or((x, 0));
+        let small = |number: u64| (number < 1 << 30).then_some(number);
+        let [start, step] = [start, self.step].map(|value| func.as_const(value).and_then(small));
+        let (start, period) = (start? + small(offset as u64)?, period as u64);
+        // The trips that a signed test lets through stay clear of wrapping round to zero.
+        let is_safe = self.rises && matches!(self.cmp, Cmp::SLt | Cmp::SLe);
+        let phase = Phase { inst, start, step: step?, period };
+        (x == counter
+            && (is_safe || period.is_power_of_two())
+            && (2..=MAX_PERIOD).contains(&period))
+        .then_some(phase)
+    }
+
     /// The bound for the first of `factor` trips, and whether computing it did not wrap.
     fn limit(&self, b: &mut Builder, factor: u64) -> (Value, Value) {
         let ty = b.ty(self.step);
@@ -125,42 +174,58 @@ impl Test {
     }
 }
 
-fn unroll(func: &mut Function, flow: &Flow, id: LoopId, tests: &[Test], most: u64) {
-    let body = &flow.loops.loops[id];
-    let (header, preheader) = (body.header, flow.cfg.preds[body.header][0]);
-    let first = func.blocks[preheader].term.edges()[0].args.clone();
-    let trips = tests.iter().find_map(|test| Some((test, test.trips(func, first[test.index])?)));
-    let divides = |factor: &u64| trips.is_some_and(|(_, trips)| trips % factor == 0);
-    let factor =
-        [most, most / 2].into_iter().filter(|&factor| factor >= 4).find(divides).unwrap_or(most);
+struct Unrolling {
+    tests: Vec<Test>,
+    phases: Vec<Phase>,
+    factor: u64,
+    /// Whether the factor is known to divide the trips.
+    nothing_left: bool,
+}
 
-    let main = func.new_block();
-    let params: Args = first.iter().map(|&arg| func.new_param(main, func.ty(arg))).collect();
-    let b = &mut Builder::at(func, preheader);
-    let (limits, valid): (Vec<_>, Vec<_>) = tests.iter().map(|test| test.limit(b, factor)).unzip();
-    let mut room = valid.into_iter().fold(b.int(Type::I1, 1), |all, each| b.binary(And, each, all));
-    b.jump(main, &first);
-    b.block = main;
-    for (test, limit) in tests.iter().zip(limits) {
-        let fits = test.compare(b, test.cmp, params[test.index], limit);
-        room = b.binary(And, fits, room);
+impl Unrolling {
+    fn apply(&self, func: &mut Function, flow: &Flow, id: LoopId) {
+        let body = &flow.loops.loops[id];
+        let (header, preheader) = (body.header, flow.cfg.preds[body.header][0]);
+        let (first, main) = (func.blocks[preheader].term.edges()[0].args.clone(), func.new_block());
+        let params: Args = first.iter().map(|&arg| func.new_param(main, func.ty(arg))).collect();
+        let b = &mut Builder::at(func, preheader);
+        let limits = self.tests.iter().map(|test| test.limit(b, self.factor));
+        let (limits, valid): (Vec<_>, Vec<_>) = limits.unzip();
+        let mut room =
+            valid.into_iter().fold(b.int(Type::I1, 1), |all, each| b.binary(And, each, all));
+        b.jump(main, &first);
+        b.block = main;
+        for (test, limit) in self.tests.iter().zip(limits) {
+            let fits = test.compare(b, test.cmp, params[test.index], limit);
+            room = b.binary(And, fits, room);
+        }
+
+        let mut next = main;
+        for trip in (0..self.factor).rev() {
+            let copies = self.copy(b.func, &body.blocks, trip, true);
+            let back = &mut b.func.blocks[copies.blocks[&body.latches[0]]].term.edges_mut()[0];
+            back.to = std::mem::replace(&mut next, copies.blocks[&header]);
+        }
+        let rest = match self.nothing_left {
+            true => self.copy(b.func, &body.blocks, 0, false).blocks[&header],
+            false => header,
+        };
+        b.func.blocks[header].unroll = Some(1);
+        b.branch(room, Edge { to: next, args: params.clone() }, Edge { to: rest, args: params });
     }
 
-    let copy = |func: &mut Function, tests: &[Test], pass: bool| {
+    /// One of the trips that go together, in which the tests pass or fail.
+    fn copy(&self, func: &mut Function, blocks: &[Block], trip: u64, pass: bool) -> Copies {
         let mut copies = Copies::default();
-        let settled =
-            |test: &Test| (test.inst, func.constant(Type::I1, (test.truth == pass).into()));
-        copies.values.extend(tests.iter().map(settled));
-        copies.add(func, &body.blocks);
-        (copies.blocks[&header], copies.blocks[&body.latches[0]])
-    };
-    let mut next = main;
-    for _ in 0..factor {
-        let (start, latch) = copy(b.func, tests, true);
-        b.func.blocks[latch].term.edges_mut()[0].to = std::mem::replace(&mut next, start);
+        for test in &self.tests {
+            copies.values.insert(test.inst, func.constant(Type::I1, (test.truth == pass).into()));
+        }
+        for &Phase { inst, start, step, period } in &self.phases {
+            copies
+                .values
+                .insert(inst, func.constant(func.ty(inst), (start + trip * step) % period));
+        }
+        copies.add(func, blocks);
+        copies
     }
-    let nothing_left = tests.len() == 1 && divides(&factor);
-    let rest = if nothing_left { copy(b.func, tests, false).0 } else { header };
-    b.func.blocks[header].unroll = Some(1);
-    b.branch(room, Edge { to: next, args: params.clone() }, Edge { to: rest, args: params });
 }

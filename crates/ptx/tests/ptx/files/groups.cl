@@ -29,7 +29,7 @@ kernel void tiles(global const float *in, global float *out) {
 
 // Work-items that have returned count as arrived, so each keeps a thread.
 // run: global=128 local=64
-// count: plans = 1, barrier.sync = 1
+// count: plans = 1, bar.warp.sync = 1, bar.sync = 1
 kernel void leavers(global int *out) {
     local int ids[64];
     int own = get_local_id(0);
@@ -60,4 +60,49 @@ kernel void generic_pointers(global int *out) {
 // count: red.relaxed.gpu.global = 1, atom = 0
 kernel void counts(global uint *total) {
     atomic_add(total, get_local_id(0));
+}
+
+// Each trip knows which of three buffers it has.
+// run: global=64 local=32 n=20
+// plan: 1x1x1
+// count: mul.hi = 2, st.shared = 8
+kernel void rotation(global int *out, int n) {
+    local int rows[3][32];
+    int own = get_local_id(0);
+    rows[2][own] = out[get_global_id(0)];
+    for (int step = 0; step < n; step++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        rows[step % 3][own] = rows[(step + 2) % 3][31 - own] + step;
+    }
+    out[get_global_id(0)] = rows[1][own];
+}
+
+// A column of a tile is spread over the banks.
+// run: global=128 local=32
+// plan: 1x1x1 work-items in a thread, 4 groups in a block, skewed
+// count: ld.shared = 8, ld.shared.v4 = 0, st.shared = 8
+kernel void columns(global const int *in, global int *out) {
+    local int tile[8][32];
+    int own = get_local_id(0), sum = 0;
+    for (int row = 0; row < 8; row++)
+        tile[row][own] = in[get_global_id(0) + 128 * row];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < 8; k++)
+        sum = 3 * sum + tile[0][8 * own + k];
+    out[get_global_id(0)] = sum;
+}
+
+// A block takes two groups in turn, and updates a bin once for both.
+// run: global=448 local=64
+// plan: 1x1x1 work-items in a thread, a block for each group, 2 rounds.
+// count: red.relaxed.gpu.global = 2, red.relaxed.cta.shared = 1
+kernel void histogram(global const uchar *data, global uint *bins) {
+    local uint partial[64];
+    int own = get_local_id(0);
+    partial[own] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_inc(&partial[data[get_global_id(0)] & 63]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (partial[own] != 0)
+        atomic_add(&bins[own], partial[own]);
 }

@@ -31,3 +31,12 @@ kernel void approximations(global float *p, int n) {
     float x = p[get_global_id(0)];
     p[get_global_id(0)] = exp(x) + exp2((float)n) + rsqrt(x + 1) + native_sin(x) + native_log(x + 1);
 }
+
+// A sum of squares and a positive argument is no denormal, but one without it may be.
+// run: global=32 softening=1008981770
+// plan: 1x1x1
+// count: rsqrt.approx.ftz = 1, rsqrt.approx.f32 = 1
+kernel void softened(global float2 *p, float softening) {
+    float2 d = p[get_global_id(0)];
+    p[get_global_id(0)] = (float2)(rsqrt(dot(d, d) + softening), rsqrt(dot(d, d)));
+}
