@@ -153,7 +153,7 @@ impl Work {
     }
 
     pub fn summary(&self) -> Summary<'_> {
-        match &self.0 {
+        match &*self.0 {
             Kind::Launch(launch) => launch.summary(),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } => Summary::Transfer { bytes: to.size() },
             _ => Summary::Other,
