@@ -40,7 +40,7 @@ macro_rules! features {
     };
 }
 
-const OPENCL_VERSION: u32 = 300;
+const OPENCL_VERSION: u32 = 310;
 
 const EVERYWHERE: &str = "__opencl_c_int64 cl_khr_byte_addressable_store cl_khr_extended_bit_ops \
     cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics \

@@ -1,4 +1,4 @@
-//! The optional features of OpenCL 3.0 that no device has, and the answers specified for that.
+//! The optional features of OpenCL that no device has, and the answers specified for that.
 //!
 //! Each checks its first argument and then refuses. The C calling convention lets a function
 //! ignore trailing arguments, so only those with an `errcode_ret` list the rest.

@@ -15,7 +15,6 @@ fn arg_value<'a>(
     let what = || kernel.describe(index);
     let Some(expected) = kernel.parameter_size(index)? else {
         ensure!(value.is_null(), InvalidArgValue, "{} is local, so arg_value must be NULL", what());
-        ensure!(size > 0, InvalidArgSize, "{} is local, so arg_size cannot be 0", what());
         return Ok(ArgValue::Local(size));
     };
     ensure!(size == expected, InvalidArgSize, "{} takes {expected} bytes, not {size}", what());

@@ -144,6 +144,32 @@ fn a_recording_runs_in_order_each_time_with_the_arguments_that_it_was_given() {
     assert_eq!(s.read::<i32>(before), [7, 121212, 0]);
 }
 
+/// The host changes what the recording reads, and reads what it writes, between its runs.
+pub fn replay_between_other_commands(s: &Setup) {
+    let (k, input, data) = (s.kernel(STEP), s.buffer(&[0; 2]), s.buffer(&[0; 3]));
+    let commands = Commands::new(s.queue, &[0]).unwrap();
+    assert_eq!(commands.copy(input, data, 2, commands.fill(data, 5, 3)), CL_SUCCESS);
+    arg(k, 0, data);
+    arg(k, 1, 9);
+    commands.launch(k, 3, &[0]).unwrap();
+    commands.fill(input, 4, 2);
+    assert_eq!(commands.finalize(), CL_SUCCESS);
+    for round in 1..6 {
+        let word =
+            make!(clEnqueueMapBuffer(s.queue, input, 1, CL_MAP_WRITE, 0, 4, 0, null(), null_mut()));
+        // SAFETY: one word has been mapped.
+        unsafe { word.unwrap().cast::<i32>().write(round) };
+        ok!(clEnqueueUnmapMemObject(s.queue, input, word.unwrap(), 0, null(), null_mut()));
+        commands.enqueue(None, &[]).unwrap();
+        assert_eq!(s.read::<i32>(data), [10 * round + 9, if round == 1 { 9 } else { 49 }, 59]);
+    }
+}
+
+#[test]
+fn each_run_sees_the_buffers_as_they_are_then() {
+    replay_between_other_commands(&Setup::new());
+}
+
 #[test]
 fn an_update_changes_later_runs_wholly_or_not_at_all() {
     let s = Setup::new();

@@ -1,6 +1,7 @@
 //! Queues on the device, and the kernels that use them.
 
 use crate::kit::*;
+use crate::process::on_both_tiers;
 
 const ON_DEVICE: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 const DEFAULT: u64 = ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
@@ -39,64 +40,70 @@ fn results(source: &str, words: usize) -> Vec<i32> {
 
 #[test]
 fn a_child_has_its_range_its_captures_and_its_local_memory() {
-    let source = "
-        typedef struct { char tag; long2 wide; } Pair;
-        constant int table[] = { 1000, 2000 };
-        kernel void k(global int *out) {
-            char small = -3;
-            Pair pair = { 7, (long2)(0, 20) };
-            constant int *entry = table + 1;
-            float3 vector = (float3)(0, 0, 100);
-            size_t offset[] = { 1, 0 }, size[] = { 5, 2 }, group[] = { 3, 1 };
-            out[0] = ENQUEUE(ndrange_2D(offset, size, group), ^(local void *a, local int *b) {
-                int id = get_global_id(0), at = get_local_id(0);
-                ((local int *)a)[at] = 0, b[at] = id;
-                barrier(CLK_LOCAL_MEM_FENCE);
-                out[get_global_id(1) * 5 + id] = small + pair.tag + pair.wide.y + *entry
-                    + (int)vector.z + 10000 * b[get_local_size(0) - 1 - at];
-            }, 12u, 12u);
-            small = 0, pair.tag = 0;
-        }";
-    let row = [3, 2, 1, 5, 4].map(|mirrored| 2124 + 10000 * mirrored);
-    assert_eq!(results(source, 11), [&[0], &row[..], &row[..]].concat());
+    on_both_tiers(|| {
+        let source = "
+            typedef struct { char tag; long2 wide; } Pair;
+            constant int table[] = { 1000, 2000 };
+            kernel void k(global int *out) {
+                char small = -3;
+                Pair pair = { 7, (long2)(0, 20) };
+                constant int *entry = table + 1;
+                float3 vector = (float3)(0, 0, 100);
+                size_t offset[] = { 1, 0 }, size[] = { 5, 2 }, group[] = { 3, 1 };
+                out[0] = ENQUEUE(ndrange_2D(offset, size, group), ^(local void *a, local int *b) {
+                    int id = get_global_id(0), at = get_local_id(0);
+                    ((local int *)a)[at] = 0, b[at] = id;
+                    barrier(CLK_LOCAL_MEM_FENCE);
+                    out[get_global_id(1) * 5 + id] = small + pair.tag + pair.wide.y + *entry
+                        + (int)vector.z + 10000 * b[get_local_size(0) - 1 - at];
+                }, 12u, 12u);
+                small = 0, pair.tag = 0;
+            }";
+        let row = [3, 2, 1, 5, 4].map(|mirrored| 2124 + 10000 * mirrored);
+        assert_eq!(results(source, 11), [&[0], &row[..], &row[..]].concat());
+    });
 }
 
 #[test]
 fn captured_pointers_may_be_into_one_object() {
-    let source = "
-        int variable;
-        kernel void k(global int *out) {
-            global int *end = out + 4, *other = &variable;
-            ENQUEUE(ONE, ^{ out[0] = 1, end[-4] = 2, out[1] = out[0]; });
-            ENQUEUE(ONE, ^{ variable = 3, *other = 4, out[2] = variable; });
-        }";
-    assert_eq!(results(source, 4), [2, 2, 4, 0]);
+    on_both_tiers(|| {
+        let source = "
+            int variable;
+            kernel void k(global int *out) {
+                global int *end = out + 4, *other = &variable;
+                ENQUEUE(ONE, ^{ out[0] = 1, end[-4] = 2, out[1] = out[0]; });
+                ENQUEUE(ONE, ^{ variable = 3, *other = 4, out[2] = variable; });
+            }";
+        assert_eq!(results(source, 4), [2, 2, 4, 0]);
+    });
 }
 
 #[test]
 fn an_event_covers_all_descendants_and_orders_what_waits_for_it() {
-    let source = "
-        void note(global int *out, int what) { out[++out[0]] = what; }
-        void descend(global int *out, int level) {
-            note(out, level);
-            if (level < 4) ENQUEUE(ONE, ^{ descend(out, level + 1); });
-        }
-        ulong times[2];
-        kernel void k(global int *out) {
-            clk_event_t gate = create_user_event(), tree, marker;
-            ENQUEUE(ONE, 1, &gate, &tree, ^{ descend(out, 2); });
-            capture_event_profiling_info(tree, CLK_PROFILING_COMMAND_EXEC_TIME, times);
-            enqueue_marker(get_default_queue(), 1, &tree, &marker);
-            ENQUEUE(ONE, 1, &marker, NULL, ^{
-                note(out, 0 < times[0] && times[0] < times[1] ? 5 : -1);
-                note(out, is_valid_event(marker) ? 6 : -1);
-                release_event(marker);
-                note(out, is_valid_event(marker) ? -1 : 7);
-            });
-            ENQUEUE(ONE, ^{ note(out, 1), set_user_event_status(gate, CL_COMPLETE); });
-            release_event(tree);
-        }";
-    assert_eq!(results(source, 8), [7, 1, 2, 3, 4, 5, 6, 7]);
+    on_both_tiers(|| {
+        let source = "
+            void note(global int *out, int what) { out[++out[0]] = what; }
+            void descend(global int *out, int level) {
+                note(out, level);
+                if (level < 4) ENQUEUE(ONE, ^{ descend(out, level + 1); });
+            }
+            ulong times[2];
+            kernel void k(global int *out) {
+                clk_event_t gate = create_user_event(), tree, marker;
+                ENQUEUE(ONE, 1, &gate, &tree, ^{ descend(out, 2); });
+                capture_event_profiling_info(tree, CLK_PROFILING_COMMAND_EXEC_TIME, times);
+                enqueue_marker(get_default_queue(), 1, &tree, &marker);
+                ENQUEUE(ONE, 1, &marker, NULL, ^{
+                    note(out, 0 < times[0] && times[0] < times[1] ? 5 : -1);
+                    note(out, is_valid_event(marker) ? 6 : -1);
+                    release_event(marker);
+                    note(out, is_valid_event(marker) ? -1 : 7);
+                });
+                ENQUEUE(ONE, ^{ note(out, 1), set_user_event_status(gate, CL_COMPLETE); });
+                release_event(tree);
+            }";
+        assert_eq!(results(source, 8), [7, 1, 2, 3, 4, 5, 6, 7]);
+    });
 }
 
 #[test]

@@ -44,6 +44,20 @@ fn every_kind_of_argument_arrives_and_a_clone_keeps_them() {
 }
 
 #[test]
+fn a_local_argument_may_have_no_bytes() {
+    let s = Setup::new();
+    let source = "kernel void k(global int *out, local int *none, local int *one) {
+                      *one = __OPENCL_C_VERSION__, *out = *one + __OPENCL_VERSION__;
+                  }";
+    let (k, out) = (s.kernel_with(source, c"-cl-std=CL3.1"), s.buffer(&[0]));
+    arg(k, 0, out);
+    ok!(clSetKernelArg(k, 1, 0, null()));
+    ok!(clSetKernelArg(k, 2, 4, null()));
+    launch(s.queue, k, &[1], &[]);
+    assert_eq!(s.read::<i32>(out), [620]);
+}
+
+#[test]
 fn bad_arguments_are_named() {
     let s = Setup::new();
     let k = s.kernel(MIXED);
@@ -53,7 +67,6 @@ fn bad_arguments_are_named() {
     assert_eq!(try_arg(k, 0, 0x1234_usize), CL_INVALID_MEM_OBJECT);
     assert_eq!(try_arg(k, 0, Setup::new().buffer(&[0])), CL_INVALID_CONTEXT);
     assert_eq!(try_arg(k, 2, 4_usize), CL_INVALID_ARG_VALUE);
-    assert_eq!(cl!(clSetKernelArg(k, 2, 0, null())), CL_INVALID_ARG_SIZE);
     assert_eq!(cl!(clSetKernelArg(k, 4, 16, null())), CL_INVALID_ARG_VALUE);
 }
 

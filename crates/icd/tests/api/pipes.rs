@@ -1,6 +1,7 @@
 //! Pipes.
 
 use crate::kit::*;
+use crate::process::on_both_tiers;
 
 fn pipe(s: &Setup, packet_bytes: u32, capacity: u32) -> cl_mem {
     make!(clCreatePipe(s.context, 0, packet_bytes, capacity, null())).unwrap()
@@ -27,18 +28,20 @@ fn kernel(s: &Setup, access: &str, body: &str) -> cl_kernel {
 
 #[test]
 fn packets_come_out_in_order_round_the_ring_until_it_is_empty() {
-    let s = Setup::new();
-    let p = pipe(&s, 4, 7);
-    let fill = "static int next = 0; while (write_pipe(p, &next) == 0) next++;
-                *out = get_pipe_num_packets(p) * 100 + get_pipe_max_packets(p);";
-    let take = "if (id == 0) for (int i = 0; i < get_global_size(0); i++)
-                    if (read_pipe(p, all + i) < 0) all[i] = -1;";
-    let (fill, take) = (kernel(&s, "write_only", fill), kernel(&s, "read_only", take));
-    for round in 0..6 {
-        assert_eq!(run(&s, fill, p, 1, 1), [707]);
-        assert_eq!(run(&s, take, p, 3, 1), [0, 1, 2].map(|i| 3 * round + i));
-    }
-    assert_eq!(run(&s, take, p, 6, 1), [18, 19, 20, 21, -1, -1]);
+    on_both_tiers(|| {
+        let s = Setup::new();
+        let p = pipe(&s, 4, 7);
+        let fill = "static int next = 0; while (write_pipe(p, &next) == 0) next++;
+                    *out = get_pipe_num_packets(p) * 100 + get_pipe_max_packets(p);";
+        let take = "if (id == 0) for (int i = 0; i < get_global_size(0); i++)
+                        if (read_pipe(p, all + i) < 0) all[i] = -1;";
+        let (fill, take) = (kernel(&s, "write_only", fill), kernel(&s, "read_only", take));
+        for round in 0..6 {
+            assert_eq!(run(&s, fill, p, 1, 1), [707]);
+            assert_eq!(run(&s, take, p, 3, 1), [0, 1, 2].map(|i| 3 * round + i));
+        }
+        assert_eq!(run(&s, take, p, 6, 1), [18, 19, 20, 21, -1, -1]);
+    });
 }
 
 #[test]
@@ -60,29 +63,34 @@ fn a_reservation_is_whole_and_is_seen_only_once_it_is_committed() {
 
 #[test]
 fn the_packets_of_a_group_stay_together() {
-    let s = Setup::new();
-    for (group, size, index) in [
-        ("work_group", "get_local_size(0)", "get_local_id(0)"),
-        ("sub_group", "get_sub_group_size()", "get_sub_group_local_id()"),
-    ] {
-        let body = |verb: &str, packet: &str| {
-            format!(
-                "reserve_id_t r = {group}_reserve_{verb}_pipe(p, {size});
-                 {verb}_pipe(p, r, {index}, {packet});
-                 {group}_commit_{verb}_pipe(p, r);"
-            )
-        };
-        let (p, count) = (pipe(&s, 4, 2000), 64 * 30);
-        let write = kernel(&s, "write_only", &body("write", "&id"));
-        let read = kernel(&s, "read_only", &body("read", "out"));
-        for _ in 0..2 {
-            run(&s, write, p, count, 64);
-            let mut got = run(&s, read, p, count, 64);
-            assert!(got.chunks(8).all(|run| run.iter().copied().eq(run[0]..run[0] + 8)), "{group}");
-            got.sort_unstable();
-            assert!(got.into_iter().eq(0..count as i32), "{group}");
+    on_both_tiers(|| {
+        let s = Setup::new();
+        for (group, size, index) in [
+            ("work_group", "get_local_size(0)", "get_local_id(0)"),
+            ("sub_group", "get_sub_group_size()", "get_sub_group_local_id()"),
+        ] {
+            let body = |verb: &str, packet: &str| {
+                format!(
+                    "reserve_id_t r = {group}_reserve_{verb}_pipe(p, {size});
+                     {verb}_pipe(p, r, {index}, {packet});
+                     {group}_commit_{verb}_pipe(p, r);"
+                )
+            };
+            let (p, count) = (pipe(&s, 4, 2000), 64 * 30);
+            let write = kernel(&s, "write_only", &body("write", "&id"));
+            let read = kernel(&s, "read_only", &body("read", "out"));
+            for _ in 0..2 {
+                run(&s, write, p, count, 64);
+                let mut got = run(&s, read, p, count, 64);
+                assert!(
+                    got.chunks(8).all(|run| run.iter().copied().eq(run[0]..run[0] + 8)),
+                    "{group}"
+                );
+                got.sort_unstable();
+                assert!(got.into_iter().eq(0..count as i32), "{group}");
+            }
         }
-    }
+    });
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::kit::*;
 #[test]
 fn the_loader_finds_the_platform_and_only_private_functions() {
     assert_eq!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME)), "Weft");
-    assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_VERSION)).starts_with("OpenCL 3.0 "));
+    assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_VERSION)).starts_with("OpenCL 3.1 "));
     assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_EXTENSIONS)).contains("cl_khr_icd"));
     assert!(!cl!(clGetExtensionFunctionAddress(c"clIcdGetPlatformIDsKHR".as_ptr())).is_null());
     assert!(cl!(clGetExtensionFunctionAddress(c"clNothing".as_ptr())).is_null());
@@ -16,8 +16,7 @@ fn the_loader_finds_the_platform_and_only_private_functions() {
 #[test]
 fn the_device_answers_every_core_query() {
     let s = Setup::new();
-    let unassigned = [0x106A, 0x106B, 0x106C, 0x106D, 0x106E];
-    for name in (CL_DEVICE_TYPE..=0x1072).filter(|name| !unassigned.contains(name)) {
+    for name in (CL_DEVICE_TYPE..=0x1075).chain(0x12B9..=0x12BB) {
         infos!(u8, clGetDeviceInfo(s.device, name));
     }
     assert_eq!(info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_TYPE)), CL_DEVICE_TYPE_CPU);

@@ -35,7 +35,15 @@ fn gpu() -> Setup {
 }
 
 /// The tests that are about the host, its handles or the CPU device.
-const NOT_FOR_GPUS: &[&str] = &["gpu::", "process::", "platform::", "many_handles"];
+const NOT_FOR_GPUS: &[&str] =
+    &["gpu::", "process::", "platform::", "pipes::", "device_queues::", "many_handles"];
+
+#[test]
+fn a_command_buffer_becomes_a_graph() {
+    let replay = || crate::command_buffers::replay_between_other_commands(&gpu());
+    let log = with_gpu(&[("WEFT_LOG", "1"), ("WEFT_TIER", "tuned")], replay);
+    assert!(log.is_none_or(|log| log.contains("is now a graph")));
+}
 
 #[test]
 fn the_other_tests_pass_on_a_gpu() {
