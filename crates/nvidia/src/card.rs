@@ -8,7 +8,7 @@ use crate::Result;
 use crate::driver::api::LIMIT_STACK_BYTES;
 use crate::driver::{Context, Queue, call};
 use crate::mark::Clock;
-use crate::memory::Pool;
+use crate::memory::{Block, Kind, Pool};
 use crate::wait::Waiter;
 
 /// The stack of each thread, once a kernel is recursive. The driver sets it aside for every thread
@@ -31,12 +31,18 @@ impl Card {
         Box::leak(Box::new(Self { context, target, driver_version, pool, waiter, clock, errands }))
     }
 
+    pub fn open_queue(&'static self) -> Result<Queue> {
+        let beacon = Box::new(Block::new(self, Kind::Pinned, size_of::<u64>())?);
+        // SAFETY: it is a pinned word.
+        unsafe { Queue::new(&self.context, beacon) }
+    }
+
     /// A stream for Weft's own short work, which never waits behind the application's.
     pub fn errands(&'static self) -> Result<&'static Arc<Queue>> {
         if let Some(queue) = self.errands.get() {
             return Ok(queue);
         }
-        let queue = Queue::new(&self.context)?;
+        let queue = self.open_queue()?;
         Ok(self.errands.get_or_init(|| Arc::new(queue)))
     }
 

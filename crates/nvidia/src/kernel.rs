@@ -61,18 +61,18 @@ impl Kernel {
         range: &NdRange,
         args: &[Arg],
     ) -> Result<Option<Epilogue>> {
-        let (context, queue) = (&stream.card.context, &*stream.queue);
+        let context = &stream.card.context;
         let _current = context.enter()?;
         context.note_launch(&self.tiers.name);
         if let Some(call) = self.last.lock().call_for(range, args) {
             // SAFETY: it has these arguments.
-            return unsafe { call.make(queue) }.map(|()| None);
+            return unsafe { stream.launch_grid(&call.compiled, call.grid()) }.map(|()| None);
         }
         let variables = self.program.variables()?;
         // SAFETY: the caller's promise is the same.
         let converted = unsafe { convert_args(args) };
         let mut launch = Launch { variables: variables.address, ..describe(range, &converted) };
-        let Plan { compiled, heat, is_final } = match stream.is_captured {
+        let Plan { compiled, heat, is_final } = match stream.is_captured() {
             true => Plan::for_now(self.tiers.best(&launch)?),
             false => self.tiers.plan(&launch)?,
         };
@@ -80,10 +80,11 @@ impl Kernel {
         launch.printf = buffer.as_ref().map_or(0, |buffer| buffer.address() as u64);
 
         let stats = self.tiers.stats;
-        let start = (stats.is_some() || heat.is_some()).then(|| queue.record(true)).transpose()?;
+        let now = || stream.queue()?.record(true);
+        let start = (stats.is_some() || heat.is_some()).then(now).transpose()?;
         // SAFETY: the plan's code admits this launch, and the caller vouches for its memory.
-        compiled.code.grids(&launch, |grid| unsafe { compiled.module.launch(queue, grid) })?;
-        let stop = |start| Ok(Arc::new(Stopwatch { start, end: queue.record(true)? }));
+        compiled.code.grids(&launch, |grid| unsafe { stream.launch_grid(&compiled, grid) })?;
+        let stop = |start| Ok(Arc::new(Stopwatch { start, end: now()? }));
         let watch = start.map(stop).transpose()?;
         if let (Some(heat), Some(watch)) = (heat, &watch) {
             self.tiers.await_time(heat, watch.clone());

@@ -3,6 +3,7 @@
 //! `driver` wraps the driver's objects, and a `card` holds what the process has on one GPU. A
 //! `stream` submits transfers and launches, and `tier` decides which code a launch uses.
 
+mod batch;
 mod card;
 mod device;
 mod driver;

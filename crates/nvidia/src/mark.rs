@@ -18,6 +18,9 @@ const STALE_NS: u64 = 100_000_000;
 /// After this long a `float` no longer resolves them.
 const USELESS_NS: u64 = 4_000_000_000;
 
+/// About how long the host takes to notice an event.
+const NOTICE_NS: u64 = 3000;
+
 #[derive(Default)]
 pub struct Clock(Mutex<Option<Arc<Anchor>>>);
 
@@ -40,8 +43,8 @@ fn anchor(card: &'static Card, queue: &Queue) -> Result<Arc<Anchor>> {
         let before = weftcl_runtime::now();
         let event = card.errands()?.record(true)?;
         Waiter::default().wait_for_event(&event)?;
-        let host_ns = weftcl_runtime::now();
-        Ok((host_ns - before, Anchor { event, host_ns }))
+        let doubt = weftcl_runtime::now() - before;
+        Ok((doubt, Anchor { event, host_ns: before + doubt.saturating_sub(NOTICE_NS) }))
     };
     // The quicker of two, in case this thread was interrupted.
     let (_, anchor) = std::cmp::min_by_key(sight()?, sight()?, |(doubt, _)| *doubt);
@@ -75,7 +78,8 @@ impl Progress for GpuMark {
 impl Mark for GpuMark {
     fn time(&self) -> Result<u64> {
         let anchor = self.anchor.as_ref().ok_or_else(|| DeviceError("it was not timed".into()))?;
-        Ok(anchor.host_ns.saturating_add_signed(self.event.since(&anchor.event)?))
+        let time = anchor.host_ns.saturating_add_signed(self.event.since(&anchor.event)?);
+        Ok(time.min(weftcl_runtime::now()))
     }
 }
 

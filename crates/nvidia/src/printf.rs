@@ -44,14 +44,14 @@ pub fn buffer(stream: &GpuStream) -> Result<Block> {
     let buffer = Block::new(stream.card, Kind::Device, BUFFER_BYTES)?;
     let header = Move::range(0, buffer.address(), HEADER_BYTES);
     // SAFETY: the header is within the buffer, which the launch keeps.
-    unsafe { transfer::fill(&stream.queue, &[0], header.to, header.extent) }?;
+    unsafe { transfer::fill(stream.queue()?, &[0], header.to, header.extent) }?;
     Ok(buffer)
 }
 
 impl Printout {
     /// Takes the buffer of the launch that has just been submitted.
     pub fn new(stream: &GpuStream, buffer: Block, variables: Arc<Variables>) -> Result<Arc<Self>> {
-        let state = Mutex::new(State::OnGpu { buffer, done: stream.queue.record(false)? });
+        let state = Mutex::new(State::OnGpu { buffer, done: stream.queue()?.record(false)? });
         let printout = Arc::new(Self { card: stream.card, variables, state });
         stream.printouts.0.lock().push_back(Arc::downgrade(&printout));
         Ok(printout)

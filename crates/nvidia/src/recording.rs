@@ -36,8 +36,9 @@ pub struct Notebook {
 
 struct Replay {
     card: &'static Card,
-    steps: Vec<Step>,
+    /// Before the steps, so that a graph is dropped before its code.
     form: Mutex<Form>,
+    steps: Vec<Step>,
 }
 
 enum Form {
@@ -103,7 +104,7 @@ impl Recording for Replay {
         // SAFETY: the caller vouches for the addresses.
         unsafe {
             match self.graph() {
-                Some(graph) => graph.launch(&stream.queue),
+                Some(graph) => graph.launch(stream.queue()?),
                 None => self.submit(stream),
             }
         }
@@ -151,10 +152,9 @@ impl Replay {
     }
 
     fn capture(&self) -> Result<Graph> {
-        let mut stream = GpuStream::new(self.card)?;
-        stream.is_captured = true;
+        let stream = GpuStream::for_capture(self.card)?;
         // SAFETY: nothing is done, so no address is used.
-        let graph = Graph::capture(&stream.queue, || unsafe { self.submit(&stream) })?;
+        let graph = Graph::capture(stream.queue()?, || unsafe { self.submit(&stream) })?;
         log!("a command buffer of {} steps is now a graph", self.steps.len());
         Ok(graph)
     }

@@ -18,8 +18,9 @@ pub struct Repeat {
     call: Option<Call>,
 }
 
+/// What the driver is given for one launch.
 pub struct Call {
-    compiled: Arc<Compiled>,
+    pub compiled: Arc<Compiled>,
     blocks: [u32; 3],
     threads: [u32; 3],
     shared_bytes: u32,
@@ -48,12 +49,10 @@ impl Repeat {
             return args.clone_into(&mut self.args);
         }
         let mut calls = Vec::new();
-        let Ok(()) =
-            compiled.code.grids(launch, |Grid { blocks, threads, shared_bytes, params }| {
-                let (compiled, params) = (compiled.clone(), params.into());
-                calls.push(Call { compiled, blocks, threads, shared_bytes, params });
-                Ok::<_, std::convert::Infallible>(())
-            });
+        let Ok(()) = compiled.code.grids(launch, |grid| {
+            calls.push(Call::new(&compiled, grid));
+            Ok::<_, std::convert::Infallible>(())
+        });
         self.call = calls.pop().filter(|_| calls.is_empty());
     }
 
@@ -63,12 +62,25 @@ impl Repeat {
 }
 
 impl Call {
+    pub fn new(compiled: &Arc<Compiled>, grid: Grid) -> Self {
+        let Grid { blocks, threads, shared_bytes, params } = grid;
+        Self { compiled: compiled.clone(), blocks, threads, shared_bytes, params: params.into() }
+    }
+
+    pub fn grid(&self) -> Grid<'_> {
+        let Self { blocks, threads, shared_bytes, ref params, .. } = *self;
+        Grid { blocks, threads, shared_bytes, params }
+    }
+
+    pub fn is(&self, compiled: &Arc<Compiled>, grid: Grid) -> bool {
+        Arc::ptr_eq(&self.compiled, compiled) && self.grid() == grid
+    }
+
     /// # Safety
     ///
     /// The memory that its arguments name lasts until the launch has ended.
     pub unsafe fn make(&self, queue: &Queue) -> Result<()> {
-        let Self { ref compiled, blocks, threads, shared_bytes, ref params } = *self;
         // SAFETY: the grid is for this code, and the caller vouches for the memory.
-        unsafe { compiled.module.launch(queue, Grid { blocks, threads, shared_bytes, params }) }
+        unsafe { self.compiled.module.launch(queue, self.grid()) }
     }
 }

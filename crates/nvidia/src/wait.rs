@@ -19,6 +19,8 @@ const OVERSLEEP_NS: u64 = 150_000;
 const NAP_SHARE: u64 = 16;
 const SHORTEST_NAP_NS: u64 = 20_000;
 const LONGEST_NAP_NS: u64 = 1_000_000;
+/// How often a wait for a signal asks whether all is well.
+const QUERY_NS: u64 = 100_000;
 const REMEMBERED: usize = 3;
 
 #[derive(Default)]
@@ -36,15 +38,15 @@ impl Waiter {
 
     /// Waits for what the queue has now, whatever other threads add to it.
     pub fn wait_for_queue(&self, queue: &Queue) -> Result<()> {
-        let _current = queue.context.enter()?;
-        let mut end: Option<Event> = None;
-        self.wait(|waited_ns| match &end {
-            Some(end) => end.has_happened(),
-            None if queue.is_idle()? => Ok(true),
-            None => {
-                end = (waited_ns > SPIN_NS).then(|| queue.record(false)).transpose()?;
-                Ok(false)
+        let signal = queue.signal()?;
+        let mut queried_ns = 0;
+        // Only the driver knows of a fault, but asking it takes long enough to miss the signal.
+        self.wait(|waited_ns| {
+            if waited_ns > queried_ns + QUERY_NS {
+                queried_ns = waited_ns;
+                queue.is_idle()?;
             }
+            Ok(queue.has_reached(signal))
         })
     }
 

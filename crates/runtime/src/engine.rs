@@ -112,11 +112,17 @@ pub enum Placement {
     Roaming,
 }
 
-/// A sequence of work, done in the order of submission. All of it ends with no further call.
+/// A sequence of work, done in the order of submission. All of it ends with no further call, other
+/// than the polls that the runtime makes anyway.
 ///
 /// One thread submits at a time, but others may mark, poll and wait meanwhile. If work fails, so
 /// does every later poll or wait that covers it. A stream is dropped only when its work has ended.
 pub trait Stream: Engine + Progress + Any {
+    /// Starts what it has held back to submit together. A mark, a poll and a wait do that too.
+    fn flush(&self) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
     /// The point after all that has been submitted. The runtime asks only when it has a use for it.
     fn mark(&self, timed: bool) -> Result<Arc<dyn Mark>, DeviceError>;
 

@@ -90,6 +90,11 @@ impl Lane {
         Ok(Ticket { lane: self.clone(), number })
     }
 
+    /// A failure shows again when the flights land.
+    pub fn flush(&self) {
+        let _ = self.stream.flush();
+    }
+
     pub fn is_idle(&self) -> bool {
         self.log.lock().flights.is_empty()
     }

@@ -205,6 +205,7 @@ impl Queue {
 
     /// Commands progress without this, which only asks for them to start soon.
     pub fn flush(&self) {
+        self.lanes.iter().filter_map(OnceLock::get).for_each(|lane| lane.flush());
         Scheduler::lock().flush();
     }
 

@@ -129,6 +129,7 @@ functions! {
     cuStreamCreate(stream: *mut Handle, flags: c_uint);
     cuStreamDestroy_v2(stream: Handle);
     cuStreamQuery(stream: Handle);
+    cuStreamWriteValue64_v2(stream: Handle, to: usize, value: u64, flags: c_uint);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
 
     cuEventCreate(event: *mut Handle, flags: c_uint);

@@ -74,7 +74,10 @@ impl Context {
         let mut handle = Handle::default();
         // SAFETY: the pointer is to a live handle.
         match unsafe { (self.api.cuDevicePrimaryCtxRetain)(&mut handle, self.device) } {
-            Status::SUCCESS => Ok(handle),
+            Status::SUCCESS => {
+                super::exit::watch_context();
+                Ok(handle)
+            }
             status => Err(DeviceError(format!("cannot use the GPU: {}", self.api.explain(status)))),
         }
     }

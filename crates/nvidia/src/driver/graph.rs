@@ -34,7 +34,7 @@ impl Graph {
     /// The code and memory that were captured last until the work is done.
     pub unsafe fn launch(&self, queue: &Queue) -> Result<()> {
         // SAFETY: both live, and the caller vouches for the rest.
-        unsafe { call!(self.context, cuGraphLaunch(*self.handle.lock(), queue.handle)) }
+        queue.submit(|it| unsafe { call!(self.context, cuGraphLaunch(*self.handle.lock(), it)) })
     }
 }
 

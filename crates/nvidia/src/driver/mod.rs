@@ -2,11 +2,13 @@
 
 pub mod api;
 mod context;
+mod exit;
 mod graph;
 mod module;
 mod queue;
 
 pub use context::Context;
+pub use exit::unless_exiting;
 pub use graph::Graph;
 pub use module::{Module, assemble};
 pub use queue::{Event, Queue};

@@ -5,11 +5,12 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use weftcl_host::background;
 use weftcl_ptx::Grid;
 use weftcl_runtime::device::DeviceError;
 
 use super::api::*;
-use super::{Context, Queue, call};
+use super::{Context, Queue, call, exit, unless_exiting};
 use crate::Result;
 
 /// The shared memory that a launch may have without asking first.
@@ -38,6 +39,7 @@ pub fn assemble(context: &Context, ptx: &str) -> Result<Vec<u8>> {
         let _ = call!(context, cuLinkDestroy(link));
         image
     };
+    exit::watch_compiler();
     image.map_err(|error| {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         DeviceError(format!("{error}\n{log}").trim_end().into())
@@ -91,9 +93,9 @@ impl Module {
             self.allow_shared(shared_bytes)?;
         }
         let mut params = [params.as_ptr().cast()];
-        let (function, stream, params) = (self.function, queue.handle, params.as_mut_ptr());
+        let (function, params) = (self.function, params.as_mut_ptr());
         // SAFETY: the entry has one parameter, of these bytes, and the caller vouches for them.
-        unsafe {
+        queue.submit(|stream| unsafe {
             call!(
                 self.context,
                 cuLaunchKernel(
@@ -110,7 +112,7 @@ impl Module {
                     null_mut()
                 )
             )
-        }
+        })
     }
 
     #[cold]
@@ -129,8 +131,14 @@ impl Module {
 }
 
 impl Drop for Module {
+    /// The driver first waits for every kernel that is running, so another thread asks it.
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and its kernel is dropped only when no launch is unfinished.
-        let _ = unsafe { call!(self.context, cuModuleUnload(self.handle)) };
+        let Self { context, handle, .. } = *self;
+        if !context.is_inherited() {
+            background::submit(false, move || {
+                // SAFETY: the module was ours, and is dropped only when no launch is unfinished.
+                let _ = unless_exiting(|| unsafe { call!(context, cuModuleUnload(handle)) });
+            });
+        }
     }
 }

@@ -1,5 +1,11 @@
 //! The driver's streams and events.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use parking_lot::Mutex;
+use weftcl_runtime::device::Allocation;
+
 use super::api::{EVENT_DISABLE_TIMING, Handle, STREAM_NON_BLOCKING};
 use super::{Context, call};
 use crate::Result;
@@ -7,15 +13,59 @@ use crate::Result;
 /// One of the driver's streams. It neither waits for the application's CUDA work nor holds it up.
 pub struct Queue {
     pub context: &'static Context,
-    pub handle: Handle,
+    pub(super) handle: Handle,
+    /// How many calls have given it work.
+    submitted: AtomicU64,
+    /// A pinned word, to which the GPU writes how many of those are done when it is asked to.
+    /// Reading that is much quicker than asking the driver.
+    beacon: Box<dyn Allocation>,
+    /// The count that the GPU was last asked to write.
+    signalled: Mutex<u64>,
 }
 
 impl Queue {
-    pub fn new(context: &'static Context) -> Result<Self> {
-        let mut handle = Handle::default();
+    /// # Safety
+    ///
+    /// `beacon` is at least a word of pinned memory.
+    pub unsafe fn new(context: &'static Context, beacon: Box<dyn Allocation>) -> Result<Self> {
+        let (mut handle, submitted, signalled) = Default::default();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(context, cuStreamCreate(&mut handle, STREAM_NON_BLOCKING)) }?;
-        Ok(Self { context, handle })
+        let queue = Self { context, handle, submitted, beacon, signalled };
+        queue.beacon().store(0, Relaxed);
+        Ok(queue)
+    }
+
+    fn beacon(&self) -> &AtomicU64 {
+        // SAFETY: the word is ours, and allocations are aligned.
+        unsafe { AtomicU64::from_ptr(self.beacon.address() as *mut u64) }
+    }
+
+    /// Makes a call that gives the stream work.
+    #[inline]
+    pub fn submit(&self, call: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
+        let submitted = call(self.handle);
+        self.submitted.fetch_add(1, Release);
+        submitted
+    }
+
+    /// Has the GPU say when what has been submitted is done. The result is for [`Self::has_reached`].
+    pub fn signal(&self) -> Result<u64> {
+        let _current = self.context.enter()?;
+        let mut signalled = self.signalled.lock();
+        let (count, to) = (self.submitted.load(Acquire), self.beacon.address());
+        if count > *signalled {
+            // SAFETY: the beacon lasts until it has been written: see `drop`.
+            unsafe { call!(self.context, cuStreamWriteValue64_v2(self.handle, to, count, 0)) }?;
+            *signalled = count;
+        }
+        Ok(count)
+    }
+
+    /// After a fault this never comes true, and only [`Self::is_idle`] tells.
+    #[inline]
+    pub fn has_reached(&self, signal: u64) -> bool {
+        self.beacon().load(Acquire) >= signal
     }
 
     pub fn is_idle(&self) -> Result<bool> {
@@ -37,20 +87,21 @@ impl Queue {
         }
         let event = Event { context, handle, timed };
         // SAFETY: both live. What waits for an earlier record of the event is not affected.
-        unsafe { call!(context, cuEventRecord(handle, self.handle)) }?;
+        self.submit(|stream| unsafe { call!(context, cuEventRecord(handle, stream)) })?;
         Ok(event)
     }
 
     /// Makes later work wait for an event.
     pub fn follow(&self, event: &Event) -> Result<()> {
         // SAFETY: both live.
-        unsafe { call!(self.context, cuStreamWaitEvent(self.handle, event.handle, 0)) }
+        self.submit(|it| unsafe { call!(self.context, cuStreamWaitEvent(it, event.handle, 0)) })
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours, and the driver finishes what is in it.
+        // SAFETY: the stream is ours, and the driver finishes what is in it. That writes to no
+        // beacon, for whoever asks for a signal waits for it.
         let _ = unsafe { call!(self.context, cuStreamDestroy_v2(self.handle)) };
     }
 }

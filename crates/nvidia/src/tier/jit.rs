@@ -4,11 +4,8 @@
 //! else about the kernel or this build need be part of the name.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Once, mpsc};
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
 
-use parking_lot::RwLock;
-use weftcl_host::per_process::PerProcess;
 use weftcl_host::stats::Counter;
 use weftcl_host::store::{Digest, Store};
 use weftcl_host::threads;
@@ -20,13 +17,7 @@ use weftcl_settings::log;
 
 use super::Tiers;
 use crate::Result;
-use crate::driver::{Module, assemble};
-
-/// How long the end of the process waits for the driver's compiler.
-const EXIT_GRACE: Duration = Duration::from_secs(10);
-
-/// Read by background threads while they are in the driver, and written when the process ends.
-static IN_DRIVER: PerProcess<RwLock<()>> = PerProcess::new(RwLock::default);
+use crate::driver::{Module, assemble, unless_exiting};
 
 pub struct Compiled {
     pub code: Code,
@@ -66,12 +57,14 @@ impl Tiers {
         Err(DeviceError(format!("cannot compile kernel '{}': {why}", self.name)))
     }
 
-    pub(super) fn load(&self, mut code: Code, is_tuned: bool, need: Need) -> Result<Arc<Compiled>> {
-        let ending = || DeviceError("the process is ending".into());
-        let _busy = match need {
-            Need::Now => None,
-            Need::Later => Some(IN_DRIVER.get().try_read().ok_or_else(ending)?),
-        };
+    pub(super) fn load(&self, code: Code, is_tuned: bool, need: Need) -> Result<Arc<Compiled>> {
+        match need {
+            Need::Now => self.load_now(code, is_tuned),
+            Need::Later => unless_exiting(|| self.load_now(code, is_tuned)),
+        }
+    }
+
+    fn load_now(&self, mut code: Code, is_tuned: bool) -> Result<Arc<Compiled>> {
         let (context, start, name) = (&self.card.context, now(), self.key("code", &code));
         let stored = store().and_then(|store| store.read(name));
         let (module, origin) = match stored.and_then(|image| Module::load(context, &image).ok()) {
@@ -95,14 +88,7 @@ impl Tiers {
     }
 
     fn assemble(&self, code: &Code, name: u128, is_tuned: bool) -> Result<Module> {
-        // Handlers run in reverse order, and the driver adds its compiler's when it first compiles.
-        static HOOKS: [Once; 2] = [const { Once::new() }; 2];
-        // SAFETY: the library is never unloaded, so the function stays.
-        let hook = |once: &Once| once.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-        hook(&HOOKS[0]);
-        let image = assemble(&self.card.context, &code.text);
-        hook(&HOOKS[1]);
-        let image = image.map_err(|error| {
+        let image = assemble(&self.card.context, &code.text).map_err(|error| {
             log!("the PTX that was refused:\n{}", code.text);
             DeviceError(format!("cannot compile kernel '{}': {error}", self.name))
         })?;
@@ -125,10 +111,4 @@ pub fn winner(race: u128) -> Option<usize> {
 
 pub fn remember_winner(race: u128, choice: usize) {
     store().inspect(|store| store.write(race, &[choice as u8]));
-}
-
-/// Keeps background threads out of the driver, which is about to take itself down.
-extern "C" fn at_exit() {
-    static DONE: PerProcess<Once> = PerProcess::new(Once::new);
-    DONE.get().call_once(|| std::mem::forget(IN_DRIVER.get().try_write_for(EXIT_GRACE)));
 }

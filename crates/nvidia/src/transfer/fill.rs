@@ -50,14 +50,18 @@ fn in_words(pattern: &[u8], to: usize, size: usize) -> bool {
 ///
 /// The GPU can write to the row until the fill is done.
 unsafe fn begin(queue: &Queue, pattern: &[u8], to: usize, size: usize) -> Result<usize> {
-    let (context, stream) = (queue.context, queue.handle);
+    let context = queue.context;
     let word = u32::from_le_bytes(std::array::from_fn(|at| pattern[at % pattern.len()]));
     // SAFETY: each writes within the row.
     unsafe {
         if in_words(pattern, to, size) {
-            call!(context, cuMemsetD32Async(to, word, size / 4, stream)).map(|()| size)
+            queue
+                .submit(|it| call!(context, cuMemsetD32Async(to, word, size / 4, it)))
+                .map(|()| size)
         } else if repeats(pattern, 1) {
-            call!(context, cuMemsetD8Async(to, pattern[0], size, stream)).map(|()| size)
+            queue
+                .submit(|it| call!(context, cuMemsetD8Async(to, pattern[0], size, it)))
+                .map(|()| size)
         } else {
             let start = pattern.repeat(size.min(INLINE_BYTES) / pattern.len());
             inline(queue, start.as_ptr() as usize, to, start.len()).map(|()| start.len())

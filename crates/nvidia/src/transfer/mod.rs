@@ -71,7 +71,7 @@ pub unsafe fn read(card: &'static Card, from: usize, bytes: &mut [u8]) -> Result
 /// `from` is readable during the call, and the GPU can write to `to` until the copy is done.
 unsafe fn inline(queue: &Queue, from: usize, to: usize, size: usize) -> Result<()> {
     // SAFETY: the driver has read pageable memory by the time it returns.
-    unsafe { call!(queue.context, cuMemcpyHtoDAsync_v2(to, from, size, queue.handle)) }
+    queue.submit(|it| unsafe { call!(queue.context, cuMemcpyHtoDAsync_v2(to, from, size, it)) })
 }
 
 /// # Safety
@@ -82,16 +82,16 @@ unsafe fn direct(queue: &Queue, all: Move) -> Result<()> {
     let too_far = all.from.row_pitch.max(all.to.row_pitch) > LONGEST_PITCH;
     let rows = if too_far { 1 } else { all.extent.rows };
     all.cut(Extent { rows, slices: 1, ..all.extent }).try_for_each(|Move { from, to, extent }| {
-        let (Extent { row_bytes, rows, .. }, stream) = (extent, queue.handle);
+        let Extent { row_bytes, rows, .. } = extent;
         // SAFETY: this is one slice of the box.
-        unsafe {
+        queue.submit(|stream| unsafe {
             if rows == 1 {
                 call!(queue.context, cuMemcpyAsync(to.address, from.address, row_bytes, stream))
             } else {
                 let copy = Copy2d { from: side(from), to: side(to), row_bytes, rows };
                 call!(queue.context, cuMemcpy2DAsync_v2(&copy, stream))
             }
-        }
+        })
     })
 }
 

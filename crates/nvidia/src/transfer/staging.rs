@@ -5,11 +5,11 @@
 //! other is on the bus.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use weftcl_host::{machine, threads};
-use weftcl_runtime::device::{Allocation, Route};
+use weftcl_runtime::device::{Allocation, DeviceError, Route};
 
 use super::shape::packed;
 use super::{Move, direct};
@@ -22,7 +22,7 @@ use crate::wait::Waiter;
 const SMALLEST_PIECE: usize = 256 << 10;
 const LARGEST_PIECE: usize = 2 << 20;
 /// Starting a thread is worth it for this much.
-const BYTES_PER_THREAD: usize = 2 << 20;
+const BYTES_PER_THREAD: usize = 1 << 20;
 const MOST_THREADS: usize = 8;
 
 /// One copy, which several threads work on.
@@ -32,6 +32,9 @@ struct Job {
     route: Route,
     buffer_bytes: usize,
     pieces: Mutex<Box<dyn Iterator<Item = Move> + Send>>,
+    /// Read by each thread from before it takes a piece until it is done with them all.
+    working: RwLock<()>,
+    failure: Mutex<Option<DeviceError>>,
 }
 
 /// A piece that the GPU has been asked to copy.
@@ -61,18 +64,15 @@ pub unsafe fn copy(card: &'static Card, queue: &Arc<Queue>, route: Route, all: M
     card.waiter.wait_for_queue(queue)?;
     let threads = (bytes / BYTES_PER_THREAD).clamp(1, MOST_THREADS.min(machine::threads()));
     let buffer_bytes =
-        (bytes / threads / 8).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE);
-    let pieces = Mutex::new(Box::new(all.pieces(buffer_bytes)) as _);
-    let job = Arc::new(Job { card, queue: queue.clone(), route, buffer_bytes, pieces });
-    let (report, reports) = mpsc::channel();
-    for (job, report) in std::iter::repeat_n((job.clone(), report), threads - 1) {
-        // SAFETY: this function does not return until every thread has reported.
-        threads::spawn("weft-transfer", move || drop(report.send(unsafe { job.work() })));
-    }
-    // SAFETY: the caller's promise is the same.
-    let own = unsafe { job.work() };
-    let others: Vec<_> = reports.iter().collect();
-    others.into_iter().chain([own]).collect()
+        (bytes / threads / 3).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE);
+    let pieces = Mutex::new(Box::new(all.pieces(buffer_bytes).fuse()) as _);
+    let (queue, working, failure) = (queue.clone(), RwLock::new(()), Mutex::new(None));
+    let job = Arc::new(Job { card, queue, route, buffer_bytes, pieces, working, failure });
+    // SAFETY: the sides are valid for as long as a piece is left or in a thread's hands.
+    unsafe { job.share(threads) };
+    // A thread that has not started by now will find nothing to do, and is not waited for.
+    drop(job.working.write());
+    job.failure.lock().take().map_or(Ok(()), Err)
 }
 
 /// Sends a piece on its way through `buffer`. Returns what the host must copy once it has arrived.
@@ -95,11 +95,30 @@ unsafe fn submit(queue: &Queue, route: Route, piece: Move, buffer: &Block) -> Re
 }
 
 impl Job {
+    /// Works until no piece is left, with this many threads in all. Helpers start their own.
+    ///
+    /// # Safety
+    ///
+    /// The sides of the copy are valid until no piece is left and nobody is working.
+    unsafe fn share(self: &Arc<Self>, mut threads: usize) {
+        let _working = self.working.read();
+        while threads > 1 {
+            let (job, theirs) = (self.clone(), threads / 2);
+            // SAFETY: the caller's promise is the same.
+            threads::spawn("weft-transfer", move || unsafe { job.share(theirs) });
+            threads -= theirs;
+        }
+        // SAFETY: as above.
+        if let Err(error) = unsafe { self.work() } {
+            *self.pieces.lock() = Box::new(std::iter::empty());
+            *self.failure.lock() = Some(error);
+        }
+    }
+
     /// # Safety
     ///
     /// The sides of the copy are valid.
     unsafe fn work(&self) -> Result<()> {
-        let _current = self.card.context.enter()?;
         let mut flights = VecDeque::<Flight>::new();
         let land = |Flight { buffer, done, rest }| {
             Waiter::default().wait_for_event(&done)?;

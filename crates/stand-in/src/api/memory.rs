@@ -172,6 +172,11 @@ exports! {
         fill(handle, to, value, count)
     }
 
+    fn cuStreamWriteValue64_v2(handle: usize, to: u64, value: u64, flags: u32) {
+        require!(flags == 0, InvalidValue, "the flags are not zero");
+        fill(handle, to, value, 1)
+    }
+
     fn cuMemsetD32Async(to: u64, value: u32, count: usize, handle: usize) {
         fill(handle, to, value, count)
     }

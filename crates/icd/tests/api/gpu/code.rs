@@ -128,3 +128,26 @@ fn a_launch_that_is_repeated_still_notices_a_change() {
         assert_eq!(buffers.map(|buffer| s.read::<f32>(buffer)), [[2510.0, 0.0], [20.0, 10.0]]);
     });
 }
+
+#[test]
+fn bursts_that_come_back_keep_their_order_however_they_change() {
+    let log = with_gpu(&[("WEFT_TIER", "simple"), ("WEFT_LOG", "1")], || {
+        let s = gpu();
+        let k = s.kernel("kernel void k(global uint *v, uint x) { *v = *v * 3 + x; }");
+        let (value, mut want, none) = (s.buffer(&[1_u32]), 1_u32, null_mut());
+        arg(k, 0, value);
+        for round in 0..24 {
+            for step in 0..[70, 70, 45, 90][round / 6] {
+                let x = step % 50 + u32::from(round % 12 == 11 && step == 20);
+                arg(k, 1, x);
+                ok!(clEnqueueNDRangeKernel(s.queue, k, 1, null(), &1, null(), 0, null(), none));
+                want = want.wrapping_mul(3).wrapping_add(x);
+                if round == 9 && step % 7 == 0 {
+                    ok!(clFlush(s.queue));
+                }
+            }
+            assert_eq!(s.read::<u32>(value), [want], "round {round}");
+        }
+    });
+    assert!(log.as_ref().is_none_or(|log| log.contains("is now a graph")), "{log:?}");
+}
