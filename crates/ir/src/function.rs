@@ -129,6 +129,9 @@ pub struct Function {
     pub name: String,
     pub linkage: Linkage,
     pub inline: Inline,
+    /// Whether it was built with `-cl-unsafe-math-optimizations`. Its operations keep their meaning,
+    /// but a back end may put approximate ones in their place before any pass has run.
+    pub relaxed: bool,
     pub params: Vec<Type>,
     pub results: Vec<Type>,
     /// Present on kernels, which have one parameter for each argument and no results.
@@ -148,6 +151,7 @@ impl Function {
             name: name.into(),
             linkage: Linkage::External,
             inline: Inline::Auto,
+            relaxed: false,
             params,
             results,
             kernel: None,
@@ -163,6 +167,7 @@ impl Function {
         Self {
             linkage: self.linkage,
             inline: self.inline,
+            relaxed: self.relaxed,
             kernel: self.kernel.clone(),
             ..Self::new(self.name.clone(), self.params.clone(), self.results.clone())
         }

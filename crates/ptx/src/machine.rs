@@ -23,6 +23,10 @@ pub(crate) enum Machine {
 impl Machine {
     pub const EXP2: Self = Self::Plain("ex2.approx.f32");
     pub const RSQRT: Self = Self::Plain("rsqrt.approx.f32");
+    pub const LOG2: Self = Self::Plain("lg2.approx.f32");
+    pub const DIVIDE: Self = Self::Plain("div.full.f32");
+    pub const SQRT: Self = Self::Plain("sqrt.approx.f32");
+    /// The quick ones take denormals for zero.
     pub const QUICK_EXP2: Self = Self::Plain("ex2.approx.ftz.f32");
     pub const QUICK_LOG2: Self = Self::Plain("lg2.approx.ftz.f32");
     pub const QUICK_SIN: Self = Self::Plain("sin.approx.ftz.f32");
@@ -50,7 +54,7 @@ impl Machine {
             Self::SharedStart, Self::FromShared,
             Self::EXP2, Self::RSQRT, Self::QUICK_EXP2, Self::QUICK_LOG2, Self::QUICK_SIN,
             Self::QUICK_COS, Self::QUICK_RECIP, Self::QUICK_SQRT, Self::QUICK_RSQRT,
-            Self::PERMUTE, Self::MIN, Self::MAX,
+            Self::LOG2, Self::DIVIDE, Self::SQRT, Self::PERMUTE, Self::MIN, Self::MAX,
         ]
     };
 

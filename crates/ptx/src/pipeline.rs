@@ -18,12 +18,8 @@ impl Kernel {
         let mut module = self.module.clone();
         expand::expand_printf(&mut module);
         maths::use_hardware(&mut module);
-        optimize(
-            &mut module,
-            self.id,
-            if tuned { Level::Full } else { Level::Quick },
-            &assumed.known,
-        );
+        let level = if tuned { Level::Full } else { Level::Quick };
+        optimize(&mut module, self.id, level, &assumed.known);
         read_only::mark_read_only(&mut module, self.id, &assumed.known);
         let (plans, choices) = match tuned {
             true => plan::plans(self, &module, &assumed, request.target),
@@ -41,8 +37,11 @@ impl Kernel {
         if mapping.rounds > 1 {
             unit.run("rounds", |func| pool::run_rounds(func, mapping.rounds, &known));
         }
+        let resident = known
+            .local_size
+            .and_then(|block| plan::resident_blocks(&mapping, block, &assumed, request.target));
         if tuned {
-            unit.tune_loops(&known, meeting);
+            unit.tune_loops(&known, meeting, resident.is_some());
         }
         unit.run("symbols", |func| symbols::place_symbols(func, self, &mapping, &assumed));
         if tuned {
@@ -62,11 +61,9 @@ impl Kernel {
             kernel: self.id,
             target: request.target,
             block: known.local_size,
-            resident: known
-                .local_size
-                .and_then(|block| plan::resident_blocks(&mapping, block, &assumed, request.target)),
+            resident,
             barrier: match meeting {
-                // `barrier.sync` promises this, but has opened early after calls that retry an atomic.
+                // `barrier.sync` should do as well, but has gone wrong after calls that retry an atomic.
                 Meeting::Loose => &["bar.warp.sync -1", "bar.sync 0"],
                 Meeting::Block => &["bar.sync 0"],
                 Meeting::Warp => &["bar.warp.sync -1"],
@@ -95,10 +92,12 @@ struct Passes<'a> {
 
 impl Passes<'_> {
     /// Shares what the work-items of a thread have in common, and then what the trips of a loop have.
-    fn tune_loops(&mut self, known: &Known, meeting: Meeting) {
+    fn tune_loops(&mut self, known: &Known, meeting: Meeting, few_threads: bool) {
         self.run("indices", indices::expose_constants);
         optimize(&mut self.module, self.id, Level::Full, known);
-        self.run("unroll", |func| unroll::unroll_in_part(func, meeting != Meeting::Loose));
+        self.run("unroll", |func| {
+            unroll::unroll_in_part(func, meeting != Meeting::Loose, few_threads)
+        });
         self.run("indices", indices::expose_constants);
         optimize(&mut self.module, self.id, Level::Quick, known);
     }

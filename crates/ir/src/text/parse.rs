@@ -166,10 +166,11 @@ impl<'a> Line<'a> {
         // Functions are numbered by their order, so the number may be left out.
         _ = self.entity::<crate::FuncId>("f");
         let (name, linkage) = (self.string()?, self.word(&LINKAGES)?);
-        let (inline, params) = (self.word(&INLINES).unwrap_or_default(), self.types()?);
+        let inline = self.word(&INLINES).unwrap_or_default();
+        let (relaxed, params) = (self.eat("relaxed"), self.types()?);
         self.expect("->")?;
         let mut func = Function::new(name, params, self.types()?);
-        (func.linkage, func.inline) = (linkage, inline);
+        (func.linkage, func.inline, func.relaxed) = (linkage, inline, relaxed);
         self.expect("{").map(|()| func)
     }
 

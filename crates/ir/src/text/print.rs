@@ -199,6 +199,7 @@ impl Function {
         if let inline @ ("inline" | "noinline") = word(&INLINES, self.inline) {
             write!(f, "{inline} ")?;
         }
+        f.write_str(if self.relaxed { "relaxed " } else { "" })?;
         writeln!(f, "({}) -> ({}) {{", list(self.params.iter()), list(self.results.iter()))?;
         self.kernel.as_ref().map_or(Ok(()), |kernel| kernel.fmt(f))?;
         for (id, slot) in self.slots.iter() {

@@ -6,8 +6,11 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use weftcl_ir::BinOp::*;
-use weftcl_ir::{Builder, Cast, Function, Module, Type, Value};
+use weftcl_ir::{
+    Access, Builder, Cast, Function, Module, Op, RelocTarget, Space, Type, UnOp, Value,
+};
 
+use crate::edit::rewrite;
 use crate::machine::Machine;
 
 type Body = fn(&mut Builder, &[Value]) -> Value;
@@ -40,18 +43,52 @@ const ROUTINES: &[(&str, Body)] = &[
     }),
 ];
 
+/// These keep to the limits that the specification sets for relaxed maths.
+const RELAXED: &[(&str, Body)] = &[
+    ("sin", |b, a| apply(b, Machine::QUICK_SIN, a[0])),
+    ("cos", |b, a| apply(b, Machine::QUICK_COS, a[0])),
+    ("sincos", |b, a| {
+        let cosine = apply(b, Machine::QUICK_COS, a[0]);
+        b.store(Access::natural(Space::Private, Type::F32), a[1], cosine);
+        apply(b, Machine::QUICK_SIN, a[0])
+    }),
+    ("exp", |b, a| {
+        let scaled = times(b, a[0], LOG2_E);
+        apply(b, Machine::EXP2, scaled)
+    }),
+    ("log2", |b, a| apply(b, Machine::LOG2, a[0])),
+    ("log", |b, a| {
+        let log2 = apply(b, Machine::LOG2, a[0]);
+        times(b, log2, LN_2)
+    }),
+];
+
 /// Only the kernel's author gets the new bodies: the library's own callers count on the old errors.
 pub fn use_hardware(module: &mut Module) {
-    for (name, body) in ROUTINES {
+    replace(module, RELAXED, |caller| caller.relaxed);
+    replace(module, ROUTINES, |caller| !caller.name.starts_with("__weft_"));
+    for func in module.functions.values_mut().filter(|func| func.relaxed && func.is_defined()) {
+        rewrite(func, |b, inst| {
+            let op = match (b.func.op(inst), b.ty(inst)) {
+                (Op::Binary(FDiv), Type::F32) => Machine::DIVIDE,
+                (Op::Unary(UnOp::Sqrt), Type::F32) => Machine::SQRT,
+                _ => return None,
+            };
+            Some(op.build(b, Type::F32, &b.func.values[inst].args.clone()))
+        });
+    }
+}
+
+fn replace(module: &mut Module, routines: &[(&str, Body)], applies: fn(&Function) -> bool) {
+    for (name, body) in routines {
         let Some(old) = module.function_named(&format!("__weft_{name}_f32")) else { continue };
         let mut func = module.functions[old].declaration();
         let b = &mut Builder::define(&mut func);
         let params = b.func.blocks[Function::ENTRY].params.clone();
         let result = body(b, &params);
         b.ret(&[result]);
-        let [old, new] = [old, module.functions.push(func)].map(weftcl_ir::RelocTarget::Function);
-        for caller in module.functions.values_mut().filter(|func| !func.name.starts_with("__weft_"))
-        {
+        let [old, new] = [old, module.functions.push(func)].map(RelocTarget::Function);
+        for caller in module.functions.values_mut().filter(|func| applies(func)) {
             caller.map_symbols(|symbol| if symbol == old { new } else { symbol });
         }
     }

@@ -20,6 +20,9 @@ const BLOCK_BARRIER: f32 = 16.0;
 /// An atomic on an address that the whole launch contends for.
 const CONTENDED: f32 = 200.0;
 
+/// A kernel that reads this many neighbours shares them between the work-items of a thread.
+const STENCIL: f32 = 3.0;
+
 /// More values than this in a loop leave too few threads, or spill.
 const MAX_HELD: f32 = 110.0;
 /// So do more instructions than this, and the driver takes too long over them.
@@ -36,54 +39,54 @@ pub fn copies(amounts: &ByDims, items: [u32; 3]) -> f32 {
     amounts.iter().enumerate().map(|(dims, amount)| amount * repeats(dims, items)).sum()
 }
 
+/// The time of two things that mostly happen at once.
+fn overlapped(a: f32, b: f32) -> f32 {
+    a.max(b) + a.min(b) / 4.0
+}
+
 pub fn estimate(profile: &Profile, plan: &Plan, assumed: &Assumed, target: Target) -> f32 {
     let Plan { mapping: mapping @ Mapping { items, .. }, meeting } = *plan;
-    let (count, mut issued, mut passes) =
-        (mapping.count() as f32, copies(&profile.work, items), 0.0);
+    let (count, rounds) = (mapping.count() as f32, mapping.rounds as f32);
     let block = mapping.block(assumed.known.local_size).unwrap_or([WARP, 1, 1]);
-    let rows = if block[1] > 1 { WARP.div_ceil(block[0]) } else { 1 };
-    for touch in &profile.touches {
-        let (instructions, wavefronts) = access(touch, &mapping, rows);
-        let times = touch.weight * repeats(touch.dims.into(), items);
-        issued += times * instructions;
-        // Rows that are far apart tend to be in the same banks.
-        let clash = touch.is_local
-            && touch.dims & 2 != 0
-            && rows > 1
-            && items[1] > 1
-            && mapping.adjacent[1];
-        let wavefronts = if clash { 1.1 * wavefronts } else { wavefronts };
-        passes += times * wavefronts * WAVEFRONT;
-    }
-    let overlapped = |a: f32, b: f32| a.max(b) + a.min(b) / 4.0;
-    let mut time = overlapped(issued, passes);
-    if profile.reads_around {
-        let fresh = |&n: &u32| (n + 2) as f32 / (3 * n) as f32;
-        time *= 0.4 + 0.6 * items.iter().map(fresh).product::<f32>();
-    }
-    let far = profile.touches.iter().filter(|touch| !touch.is_local && touch.dims != 0);
-    let bytes: f32 = far.clone().map(|touch| touch.weight * touch.bytes as f32).sum();
-    let once = far.filter(|touch| touch.weight == 1.0).map(|touch| touch.bytes as f32).sum::<f32>();
-    time = overlapped(time, once * count * BYTE / if profile.reads_around { 4.0 } else { 1.0 });
-    let wanted = (IN_FLIGHT / bytes * if profile.reads_around { 3.0 } else { 1.0 }).clamp(1.0, 8.0);
-    time += THREAD * (count / wanted).max(1.0)
-        + profile.poolable * CONTENDED * count / mapping.rounds as f32;
-    time += profile.barriers * if meeting == Meeting::Warp { 1.0 } else { BLOCK_BARRIER };
 
-    let threads = assumed.extent.iter().map(|&size| size as f32).product::<f32>()
-        / count
-        / mapping.rounds as f32;
+    // A stencil's neighbours come from the cache.
+    let reuse =
+        if profile.reads_around >= STENCIL { (profile.reads_around / 2.0).max(4.0) } else { 1.0 };
+    let far = profile.touches.iter().filter(|touch| !touch.is_local && touch.dims != 0);
+    let bytes = |touch: &Touch| touch.weight * touch.bytes as f32 / reuse;
+    let streamed: f32 = far.clone().filter(|touch| touch.weight == 1.0).map(bytes).sum();
+    let wanted = (IN_FLIGHT / far.map(bytes).sum::<f32>()).clamp(1.0, 8.0);
+    let time = overlapped(on_chip(profile, &mapping, block), streamed * count * BYTE)
+        + THREAD * (count / wanted).max(1.0)
+        + profile.poolable * CONTENDED * count / rounds
+        + profile.barriers * if meeting == Meeting::Warp { 1.0 } else { BLOCK_BARRIER };
+
+    let threads = assumed.extent.iter().map(|&size| size as f32).product::<f32>() / count / rounds;
     let idle = (target.multiprocessors * 4 * WARP) as f32 / threads;
     let block: u32 = block.iter().product();
     let empty_lanes = block.next_multiple_of(WARP) as f32 / block as f32;
     let size = copies(&profile.size, items);
     let spills = profile.held.iter().any(|held| copies(held, items) > MAX_HELD) || size > MAX_SIZE;
-    let bulk = size / LARGE + count / 192.0;
-    time / count
-        * (1.0 + idle * idle)
-        * empty_lanes
-        * (1.0 + bulk)
-        * if spills && count > 1.0 { 8.0 } else { 1.0 }
+    let bulk = if spills && count > 1.0 { 8.0 } else { 1.0 + size / LARGE + count / 192.0 };
+    time / count * (1.0 + idle * idle) * empty_lanes * bulk
+}
+
+/// The time that a thread's instructions take within the multiprocessor.
+fn on_chip(profile: &Profile, mapping: &Mapping, block: [u32; 3]) -> f32 {
+    let (items, rows) = (mapping.items, if block[1] > 1 { WARP.div_ceil(block[0]) } else { 1 });
+    // Rows of local memory that are far apart tend to be in the same banks.
+    let rows_clash = rows > 1 && items[1] > 1 && mapping.adjacent[1];
+    let (mut issued, mut passes) = (copies(&profile.work, items), 0.0);
+    for touch in &profile.touches {
+        let (instructions, wavefronts) = access(touch, mapping, rows);
+        let times = touch.weight * repeats(touch.dims.into(), items);
+        let clash = if rows_clash && touch.is_local && touch.dims & 2 != 0 { 1.1 } else { 1.0 };
+        issued += times * instructions;
+        passes += times * wavefronts * clash * WAVEFRONT;
+    }
+    let fresh: f32 = items.iter().map(|&n| (n + 2) as f32 / (3 * n) as f32).product();
+    overlapped(issued, passes)
+        * if profile.reads_around >= STENCIL { 0.4 + 0.6 * fresh } else { 1.0 }
 }
 
 /// The instructions and the wavefronts that an access takes for each work-item, where a warp has

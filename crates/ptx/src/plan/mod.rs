@@ -73,7 +73,7 @@ pub fn plans(
     let Some(profile) = Profile::new(module, kernel.id, &assumed.known) else {
         return (vec![Plan::general(kernel)], 1);
     };
-    let planner = Planner { kernel, assumed, profile: &profile };
+    let planner = Planner { kernel, assumed, profile: &profile, target };
     let costs = planner
         .all()
         .into_iter()
@@ -141,6 +141,7 @@ struct Planner<'a> {
     kernel: &'a Kernel,
     assumed: &'a Assumed,
     profile: &'a Profile,
+    target: Target,
 }
 
 impl Planner<'_> {
@@ -187,10 +188,14 @@ impl Planner<'_> {
 
     /// What a block holds, when each thread has these work-items.
     fn blocks(&self, items: [u32; 3]) -> Option<(Blocks, Meeting)> {
-        let Self { kernel, assumed, profile } = self;
+        let Self { kernel, assumed, profile, target } = self;
         if kernel.ungrouped {
             let threads = [0, 1, 2].map(|dim| assumed.extent[dim].div_ceil(items[dim].into()));
-            let room = if items.iter().product::<u32>() > 4 { 128 } else { 256 };
+            let most = if items.iter().product::<u32>() > 4 { 128 } else { 256 };
+            // A small launch is cut finely enough to reach every multiprocessor.
+            let all = threads.iter().fold(1u64, |all, &size| all.saturating_mul(size));
+            let share = (all / u64::from(2 * target.multiprocessors)).clamp(WARP.into(), most);
+            let room = 1 << share.ilog2();
             return Some((Blocks::Tiles(Some(tile_for(threads, room))), Meeting::Block));
         }
         let together = profile.at_barriers & !GROUP == 0 && !profile.drifts;

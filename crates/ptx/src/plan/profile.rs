@@ -53,8 +53,8 @@ pub struct Profile {
     /// The values that each loop keeps in registers.
     pub held: Vec<ByDims>,
     pub touches: Vec<Touch>,
-    /// Whether it reads neighbouring elements of one object, as a stencil does.
-    pub reads_around: bool,
+    /// How many neighbouring elements of one object it reads, as a stencil does.
+    pub reads_around: f32,
 }
 
 impl Profile {
@@ -150,7 +150,7 @@ impl Profile {
                 self.touches.push(Touch { weight, dims, is_local, bytes, stride, joins });
             }
         }
-        self.reads_around = loads.values().any(|&count| count >= 3.0);
+        self.reads_around = loads.into_values().fold(0.0, f32::max);
 
         let homes = flow.cfg.homes(func);
         for (id, body) in flow.loops.loops.iter() {

@@ -16,6 +16,9 @@ use crate::edit::Copies;
 /// How many trips go together, for a body of up to this many instructions.
 const FACTORS: [(usize, u64); 3] = [(32, 8), (320, 4), (480, 2)];
 
+/// The same for a launch with so few threads that each must hide its own waiting.
+const DEEP_FACTORS: [(usize, u64); 3] = [(24, 32), (64, 16), (320, 4)];
+
 /// The longest turn through buffers that is unrolled.
 const MAX_PERIOD: u64 = 4;
 
@@ -43,7 +46,8 @@ struct Test {
 }
 
 /// `barriers` says whether all threads reach each barrier alike, so that it may be copied.
-pub fn unroll_in_part(func: &mut Function, barriers: bool) {
+pub fn unroll_in_part(func: &mut Function, barriers: bool, few_threads: bool) {
+    let factors = if few_threads { DEEP_FACTORS } else { FACTORS };
     weftcl_opt::canonicalize_loops(func);
     let flow = Flow::new(func);
     let homes = flow.cfg.homes(func);
@@ -55,7 +59,7 @@ pub fn unroll_in_part(func: &mut Function, barriers: bool) {
         };
         let innermost = body.blocks.iter().all(|&block| flow.loops.innermost[block] == Some(id));
         let size = insts().count();
-        let Some(&(_, most)) = FACTORS.iter().find(|row| size <= row.0) else { continue };
+        let Some(&(_, most)) = factors.iter().find(|row| size <= row.0) else { continue };
         if !innermost || func.blocks[body.header].unroll == Some(1) || !insts().all(is_plain) {
             continue;
         }
@@ -74,8 +78,17 @@ pub fn unroll_in_part(func: &mut Function, barriers: bool) {
             None if tests.is_empty() || insts().any(|inst| func.op(inst) == Op::Barrier) => {
                 continue;
             }
-            None if most > 4 && !divides(most) && divides(most / 2) => most / 2,
-            None => most,
+            None => {
+                let mut choices =
+                    [most, most / 2, most / 4, most / 8].into_iter().filter(|&factor| factor >= 4);
+                let whole = choices.find(|&factor| divides(factor));
+                // A loop that may be short would leave all its trips to the slow one.
+                whole.unwrap_or(if trips.is_some_and(|trips| trips > 4 * most) {
+                    most
+                } else {
+                    most.min(8)
+                })
+            }
             Some(phase) => phase.period * (most / phase.period).max(1),
         };
         phases.retain(|phase| factor % phase.period == 0);
