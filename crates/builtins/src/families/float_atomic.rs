@@ -63,11 +63,7 @@ fn amount(e: &mut Emitter, op: AtomicOp, bits: Value) -> Value {
 /// The bits that take the place of `old`. A minimum or a maximum passes over a NaN on either side.
 fn replacement(e: &mut Emitter, op: AtomicOp, old: Value, operand: Value) -> Value {
     match op {
-        AtomicOp::Add | AtomicOp::Sub => {
-            let (old, amount) = (number(e, old), amount(e, op, operand));
-            let sum = e.binary(BinOp::FAdd, old, amount);
-            e.round_to_half(sum)
-        }
+        AtomicOp::Add | AtomicOp::Sub => sum_of_halves(e, op, old, operand),
         AtomicOp::UMin | AtomicOp::UMax => {
             let [held, given] = [old, operand].map(|bits| number(e, bits));
             let (low, high) = if op == AtomicOp::UMin { (given, held) } else { (held, given) };
@@ -77,6 +73,21 @@ fn replacement(e: &mut Emitter, op: AtomicOp, old: Value, operand: Value) -> Val
         }
         _ => operand,
     }
+}
+
+/// A NaN that goes in comes out, as IEEE 754 recommends and x86 does. A GPU would put its own in its
+/// place, and Khronos's tests compare these bits with the host's.
+fn sum_of_halves(e: &mut Emitter, op: AtomicOp, old: Value, operand: Value) -> Value {
+    const QUIET: i64 = 0x0200;
+    const INVALID: i64 = 0xfe00;
+    let (held, amount) = (number(e, old), amount(e, op, operand));
+    let sum = e.binary(BinOp::FAdd, held, amount);
+    let (rounded, invalid) = (e.round_to_half(sum), e.int(Type::I16, INVALID));
+    let causes = [(sum, invalid), (amount, operand), (held, old)];
+    causes.into_iter().fold(rounded, |otherwise, (number, bits)| {
+        let (is_nan, quiet) = (e.is_nan(number), e.binary_imm(BinOp::Or, bits, QUIET));
+        e.select(is_nan, quiet, otherwise)
+    })
 }
 
 /// Replaces a word by what `change` makes of it, and gives the word that it replaced.

@@ -53,6 +53,20 @@ fn a_float_addition_gives_what_it_found_and_keeps_denormals() {
 }
 
 #[test]
+fn a_sum_of_halves_keeps_the_bits_of_a_nan() {
+    on_both_tiers(|| {
+        let s = Setup::new();
+        let source = "kernel void k(global half *pairs) {
+            global half *pair = pairs + 2 * get_global_id(0);
+            atomic_fetch_add((global atomic_half *)pair, pair[1]);
+        }";
+        let pairs = [[0xffff, 0x7e01], [0x3c00, 0x7c05], [0x7c00, 0xfc00], [0x0001, 0x0002]];
+        let sums = run::<[u16; 2]>(&s, kernel(&s, source), &pairs, &[4], &[4]);
+        assert_eq!(sums, [[0xffff, 0x7e01], [0x7e05, 0x7c05], [0xfe00, 0xfc00], [3, 2]]);
+    });
+}
+
+#[test]
 fn a_lock_guards_plain_memory() {
     on_both_tiers(|| {
         let s = Setup::new();
