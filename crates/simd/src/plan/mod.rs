@@ -9,7 +9,7 @@ mod profile;
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{ArgKind, Function, Module, Op, Query, Space};
 
-use crate::prepare::callees;
+use crate::prepare::{callees, polling};
 use crate::{Isa, Request};
 use buffers::Use;
 use profile::Profile;
@@ -146,6 +146,10 @@ pub fn choose(
         tiles(profile, room, walk, sub_group, request)
     };
     plans.extend(tiles_along(*axes, profile).into_iter().map(|tile| plan(*axes, profile, tile)));
+    // Lanes make their atomics one by one, so more vectors of them only take longer to compile.
+    if polling::polls(kernel) {
+        plans.insert(0, Plan { tile: plans[0].tile.one_vector(), ..plans[0] });
+    }
     // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
     let is_crowded = 2 * profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
     // So few work-items leave most lanes empty once the threads have shared them out.
