@@ -46,8 +46,14 @@ pub fn converge(func: &mut Function, convergent: &Table<FuncId, bool>) {
         let exits = at_risk.map(|id| (id, exits(func, &flow, id).collect::<Vec<_>>()));
         let exits: Vec<_> = exits.collect();
         let aside = |(id, exits): &(LoopId, Vec<EdgeId>)| {
-            let aside = exits.iter().filter(|edge| !is_in_every_turn(&flow, *id, edge.from));
-            Some((*id, aside.copied().collect::<Vec<_>>())).filter(|(_, edges)| !edges.is_empty())
+            let is_aside = |edge: &&EdgeId| !is_in_every_turn(&flow, *id, edge.from);
+            // An exit further down moves too: the turns that left before it would bypass it.
+            let moves = |edge: &&EdgeId| {
+                let mut aside = exits.iter().filter(is_aside);
+                is_aside(edge) || aside.any(|to| !flow.dominators.dominates(edge.from, to.from))
+            };
+            let edges: Vec<_> = exits.iter().filter(moves).copied().collect();
+            (!edges.is_empty()).then_some((*id, edges))
         };
         if let Some((id, mut edges)) = exits.iter().find_map(aside) {
             // The latch comes last, so that the new branches that leave are in every turn.

@@ -198,5 +198,5 @@ files! {
     rows_are_unrolled rows_share_loads solo_groups sums_are_deferred large_outputs_stream
     grid_stride_fetches_ahead wrapping_indices own_stores_blend
     sub_group_patterns sub_group_permutes sub_group_ids_are_scalar sub_group_turns
-    recursion_is_masked
+    sub_group_exits recursion_is_masked
 }
