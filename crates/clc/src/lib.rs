@@ -25,6 +25,7 @@ mod types;
 
 pub use library::finish;
 use lower::Purpose;
+pub use lower::SMALL_SCALARS;
 pub use options::{MacroOption, Options, OptionsError, Stage};
 pub use preprocess::{Preprocessed, preprocess};
 pub use weftcl_builtins::Features;

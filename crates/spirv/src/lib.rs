@@ -102,8 +102,8 @@ impl Il {
         self.translate(request, false).and_then(weftcl_clc::finish)
     }
 
-    fn translate(&self, request: Request, exports: bool) -> Outcome<Module> {
-        match unit::Unit::new(self, request).translate(exports) {
+    fn translate(&self, request: Request, is_object: bool) -> Outcome<Module> {
+        match unit::Unit::new(self, request, is_object).translate() {
             Ok(module) => Outcome { value: Some(module), log: String::new() },
             Err(error) => Outcome { value: None, log: format!("error: {error}\n") },
         }

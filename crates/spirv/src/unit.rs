@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{LinkageType, Op};
 use weftcl_ir::{self as ir, FuncId, Function, Linkage, Module};
 
+use crate::body::Bridge;
 use crate::constants::Constant;
 use crate::limits::Allowance;
 use crate::outline::{Outline, Set};
@@ -23,6 +24,8 @@ pub struct Unit<'a> {
     pub stream: &'a Stream,
     pub outline: &'a Outline,
     pub request: Request<'a>,
+    /// Whether it will be linked with other units.
+    is_object: bool,
     pub allowance: Allowance,
     pub types: Types,
     pub constants: FxHashMap<Id, (Ty, Constant<'a>)>,
@@ -42,11 +45,12 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(il: &'a Il, request: Request<'a>) -> Self {
+    pub fn new(il: &'a Il, request: Request<'a>, is_object: bool) -> Self {
         Self {
             stream: &il.stream,
             outline: &il.outline,
             request,
+            is_object,
             allowance: Allowance::for_words(il.stream.words.len()),
             types: Types::default(),
             constants: FxHashMap::default(),
@@ -63,13 +67,13 @@ impl<'a> Unit<'a> {
         }
     }
 
-    pub fn translate(mut self, exports: bool) -> Result<Module, Error> {
+    pub fn translate(mut self) -> Result<Module, Error> {
         let (stream, outline) = (self.stream, self.outline);
         for inst in outline.declarations.iter().map(|&index| stream.get(index)) {
             self.declare(inst).map_err(|why| inst.blame(why))?;
         }
         self.declare_kernels()?;
-        if exports {
+        if self.is_object {
             let linked =
                 outline.functions.iter().filter(|(id, _)| outline.linkage.contains_key(id));
             let mut linked: Vec<_> = linked.map(|(&id, function)| (function.inst, id)).collect();
@@ -155,12 +159,23 @@ impl<'a> Unit<'a> {
         let ((result, params), (name, linkage)) = (self.signature(id)?, self.symbol(id));
         let mut func = Function::new(name, self.passed(&params)?, self.passed(&[result])?);
         func.linkage = linkage;
+        let (defined, linked) = (!self.outline.function(id)?.blocks.is_empty(), linkage != Linkage::Internal);
+        ensure!(defined || linked, "the function %{id} has no body, and is not imported");
+        let bridge = if linked && self.is_object { Bridge::plan(self, id, &func)? } else { None };
+        if let Some(bridge) = &bridge {
+            (func.name, func.linkage) = (format!("{}.own", func.name), Linkage::Internal);
+            if !defined {
+                let linked = self.module.functions.push(bridge.declaration.clone());
+                bridge.import(self, &mut func, linked)?;
+            }
+        }
         let target = self.module.functions.push(func);
-        if self.outline.function(id)?.blocks.is_empty() {
-            let imported = linkage != Linkage::Internal;
-            ensure!(imported, "the function %{id} has no body, and is not imported");
-        } else {
+        if defined {
             self.waiting.push(Waiting { source: id, target, contract: self.contract });
+            if let Some(bridge) = bridge {
+                let linked = bridge.export(self, target)?;
+                self.module.functions.push(linked);
+            }
         }
         self.functions.insert(id, target);
         Ok(target)

@@ -11,7 +11,7 @@ use crate::ast::{ExprId, ExprKind, Initializer, LocalConstant, LocalId};
 use crate::types::{Kind, Ty, Types};
 
 /// An aggregate of more scalars than this is never a list of values.
-const SMALL_SCALARS: u64 = 16;
+pub const SMALL_SCALARS: u64 = 16;
 /// Copies of up to this many scalars have no loop.
 const STRAIGHT_SCALARS: u64 = 64;
 /// Structs of up to this many scalars are copied by member, and larger ones as integers.

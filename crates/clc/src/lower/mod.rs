@@ -17,6 +17,7 @@ use weftcl_ir::{self as ir, Args, Block, Builder, FuncId, Linkage, Loc, Module, 
 use self::call::Convention;
 pub use self::constant::{Constant, Evaluator};
 use self::memory::Place;
+pub use self::memory::SMALL_SCALARS;
 use crate::ast::{ExprKind, FunctionId, LabelId, LocalId, Unit};
 use crate::source::{Locator, Pos};
 use crate::{Options, Preprocessed};

@@ -153,8 +153,11 @@ impl<'a> Body<'a, '_> {
                 self.two_words(op, operands)
             }
             Op::Any | Op::All => {
-                let (_, lanes) =
-                    self.number(first::<1>(operands)?[0], |lane| lane == Lane::Bool)?;
+                let (lane, mut lanes) = self.number(first::<1>(operands)?[0], |it| !it.is_float())?;
+                // Clang's own back end passes the integers of OpenCL C, whose signs count.
+                if lane != Lane::Bool {
+                    lanes.iter_mut().for_each(|it| *it = self.b.cmp_imm(Cmp::SLt, *it, 0));
+                }
                 let join = if op == Op::Any { BinOp::Or } else { BinOp::And };
                 Ok(lanes.into_iter().reduce(|a, b| self.b.binary(join, a, b)).into_iter().collect())
             }

@@ -180,10 +180,14 @@ impl<'a> Body<'a, '_> {
         address
     }
 
+    pub(super) fn temporary(&mut self, ty: Ty) -> Result<Place> {
+        let (size, align) = (self.unit.object_size(ty)?, self.unit.types[ty].align);
+        Ok(Place::new(self.slot("", size, align), Space::Private, align, Some(ty)))
+    }
+
     /// A private object that holds a value.
     pub(super) fn spill(&mut self, ty: Ty, parts: &[Value]) -> Result<Place> {
-        let (size, align) = (self.unit.object_size(ty)?, self.unit.types[ty].align);
-        let place = Place::new(self.slot("", size, align), Space::Private, align, Some(ty));
+        let place = self.temporary(ty)?;
         self.store(place, ty, parts).map(|()| place)
     }
 

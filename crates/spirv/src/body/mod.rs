@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod atomic;
+mod bridge;
 mod builtin;
 mod call;
 mod composite;
@@ -24,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 use weftcl_ir::{self as ir, Args, BinOp, Block, Builder, Function, Loc, RelocTarget, Type, Value};
 
+pub use self::bridge::Bridge;
 use self::flow::Flow;
 use crate::constants::{Constant, Known};
 use crate::outline::Set;

@@ -9,7 +9,8 @@
 //! | `%global.int`, `%array3.int` | Pointers and arrays |
 //! | `%-7`, `%float:1.5`, `%char2:1,2`, `%true` | Constants; the first is an `int` |
 //!
-//! The line `kernel` opens the kernel `k`, whose argument `%out` points to bytes. Within it,
+//! The line `kernel` opens the kernel `k`, in which `%id` is the work-item's global id, and `%out`
+//! points to its [`SHARE`] of the one argument. There
 //! `=> 1 2` after an instruction says what its result is, and writes that to the next [`SLOT`].
 
 use std::collections::HashMap;
@@ -19,6 +20,8 @@ use spirv::*;
 
 /// The bytes that each checked result has.
 pub const SLOT: usize = 32;
+/// The bytes that each work-item has.
+pub const SHARE: usize = 4096;
 
 /// The names of opcodes, and those of the other enumerations. Of two namesakes the first is kept.
 static WORDS: LazyLock<[HashMap<String, u32>; 2]> = LazyLock::new(|| {
@@ -45,11 +48,15 @@ const HEADER: &str = r#"
 
 const KERNEL: &str = r#"
     EntryPoint 6 %k "k"
-    Name %out "out"
+    Decorate %k.id BuiltIn GlobalLinearId
+    %k.id = Variable %input.long Input
     %k.type = TypeFunction %void %global.char
     %k = Function %void 0 %k.type
-    %out = FunctionParameter %global.char
+    %k.all = FunctionParameter %global.char
     %k.start = Label
+    %id = Load %long %k.id
+    %k.offset = IMul %long %id %long:4096
+    %out = PtrAccessChain %global.char %k.all %k.offset
 "#;
 
 #[derive(Default)]

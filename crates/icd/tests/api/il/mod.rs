@@ -3,13 +3,14 @@
 mod assemble;
 mod malformed;
 
-use self::assemble::{Assembly, SLOT};
+use self::assemble::{Assembly, SHARE, SLOT};
 use crate::kit::*;
 use crate::process::on_both_tiers;
 use crate::programs::{binary, link, load, object, result};
 
 const ARITHMETIC: &str = include_str!("arithmetic.txt");
 const CONTROL: &str = include_str!("control.txt");
+const GROUPS: &str = include_str!("groups.txt");
 const MEMORY: &str = include_str!("memory.txt");
 
 /// Its result is `scale * (count + 1)` if `on`, where `count + 1` is the length of an array too.
@@ -89,6 +90,40 @@ const ARGUMENTS: &str = r#"
     Return
     FunctionEnd"#;
 
+/// Gives what `back` gives for its arguments, plus a member that `back` must not have changed.
+const STRUCTS: &str = r#"
+    Decorate %back LinkageAttributes "back" Import
+    Decorate %there LinkageAttributes "there" Export
+    Decorate %returned FuncParamAttr Sret
+    Decorate %copied FuncParamAttr ByVal
+    %returned = DecorationGroup
+    %copied = DecorationGroup
+    GroupDecorate %returned %r %back.r
+    GroupDecorate %copied %a %b %back.a %back.b
+    %small = TypeStruct %long
+    %large = TypeStruct %array20.int
+    %type = TypeFunction %void %private.small %private.small %private.large
+    %back = Function %void 0 %type
+    %back.r = FunctionParameter %private.small
+    %back.a = FunctionParameter %private.small
+    %back.b = FunctionParameter %private.large
+    FunctionEnd
+    %there = Function %void 0 %type
+    %r = FunctionParameter %private.small
+    %a = FunctionParameter %private.small
+    %b = FunctionParameter %private.large
+    %start = Label
+    %none = FunctionCall %void %back %r %a %b
+    %r.x = AccessChain %private.long %r %0
+    %b.x = AccessChain %private.int %b %0 %19
+    %given = Load %long %r.x
+    %kept = Load %int %b.x
+    %wide = SConvert %long %kept
+    %sum = IAdd %long %given %wide
+    Store %r.x %sum
+    Return
+    FunctionEnd"#;
+
 fn create(s: &Setup, bytes: &[u8]) -> Result<cl_program, cl_int> {
     make!(clCreateProgramWithIL(s.context, bytes.as_ptr().cast(), bytes.len()))
 }
@@ -113,13 +148,17 @@ fn specialize<T>(program: cl_program, id: u32, value: T) -> cl_int {
     cl!(clSetProgramSpecializationConstant(program, id, size_of::<T>(), (&raw const value).cast()))
 }
 
-fn check(s: &Setup, text: &str) {
+/// Runs one work-group, and looks at the results of its last work-item.
+fn check(s: &Setup, text: &str, work_items: usize) {
     let Assembly { checks, .. } = Assembly::of(text);
     let k = make!(clCreateKernel(built(s, program(s, text)), c"k".as_ptr())).unwrap();
-    let out = s.buffer(&vec![0_u8; SLOT * checks.len()]);
+    let out = s.buffer(&vec![0_u8; SHARE * work_items]);
     arg(k, 0, out);
-    launch(s.queue, k, &[1], &[]);
-    for ((line, wanted), slot) in checks.iter().zip(s.read::<u8>(out).chunks(SLOT)) {
+    let size = &raw const work_items;
+    ok!(clEnqueueNDRangeKernel(s.queue, k, 1, null(), size, size, 0, null(), null_mut()));
+    let results = &s.read::<u8>(out)[SHARE * (work_items - 1)..];
+    assert!(SLOT * checks.len() <= SHARE);
+    for ((line, wanted), slot) in checks.iter().zip(results.chunks(SLOT)) {
         assert_eq!(&slot[..wanted.len()], wanted, "{line}");
     }
 }
@@ -127,14 +166,19 @@ fn check(s: &Setup, text: &str) {
 #[test]
 fn instructions_give_their_specified_results() {
     on_both_tiers(|| {
-        [ARITHMETIC, CONTROL, MEMORY].iter().for_each(|text| check(&Setup::new(), text))
+        [ARITHMETIC, CONTROL, MEMORY].iter().for_each(|text| check(&Setup::new(), text, 1))
     });
+}
+
+#[test]
+fn work_items_act_together() {
+    on_both_tiers(|| check(&Setup::new(), GROUPS, 38));
 }
 
 #[test]
 fn an_execution_mode_forbids_contraction() {
     let rounded = CONTROL.replace("0x33800000", "0").replace("0xB3800000", "0");
-    check(&Setup::new(), &format!("{rounded} ExecutionMode %k ContractionOff"));
+    check(&Setup::new(), &format!("{rounded} ExecutionMode %k ContractionOff"), 1);
 }
 
 #[test]
@@ -232,6 +276,25 @@ fn modules_link_with_each_other_and_with_source() {
     let (failed, code) = link(&s, c"", &[caller, middle]);
     assert_eq!(code, CL_LINK_PROGRAM_FAILURE);
     assert!(s.log(failed).contains("'last' is used but not defined"), "{}", s.log(failed));
+}
+
+#[test]
+fn structs_pass_by_value_between_the_languages() {
+    let s = Setup::new();
+    let source = object(&s, "
+        typedef struct { long x; } small;
+        typedef struct { int x[20]; } large;
+        small there(small a, large b);
+        small back(small a, large b) { b.x[19] += a.x; a.x = b.x[19]; return a; }
+        kernel void k(global int *out) {
+            small a = {1};
+            large b = {{0}};
+            b.x[19] = 20;
+            *out = there(a, b).x + a.x;
+        }");
+    let (linked, code) = link(&s, c"", &[compiled(&s, STRUCTS), source]);
+    assert_eq!(code, CL_SUCCESS, "{}", s.log(linked));
+    assert_eq!(result(&s, linked), 42);
 }
 
 #[test]
