@@ -36,17 +36,31 @@ pub fn count_from_zero(func: &mut Function, cx: Context) -> bool {
     !found.is_empty()
 }
 
+/// The truth values that are tested on every trip, each with the result that keeps the loop going.
+pub fn exit_tests(func: &Function, flow: &Flow, id: LoopId) -> impl Iterator<Item = (Value, bool)> {
+    let body = &flow.loops.loops[id];
+    let always = body.blocks.iter().filter(move |&&block| {
+        flow.loops.innermost[block] == Some(id) && flow.dominators.dominates(block, body.latches[0])
+    });
+    let tests = always.filter_map(move |&block| {
+        let Terminator::Branch(condition, edges) = &func.blocks[block].term else { return None };
+        let leaves = edges.iter().position(|edge| !flow.loops.contains(id, edge.to))?;
+        Some(consequences(func, *condition, leaves == 1))
+    });
+    tests.flatten()
+}
+
 fn find(func: &Function, flow: &Flow, ranges: &Simulation, id: LoopId) -> Option<Counted> {
     let body = &flow.loops.loops[id];
     let header = &func.blocks[body.header];
-    let Terminator::Branch(condition, edges) = &header.term else { return None };
-    let leaves = edges.iter().position(|edge| !flow.loops.contains(id, edge.to))?;
     let arg = |from, index: usize| func.blocks[from].term.edges()[0].args[index];
-    consequences(func, *condition, leaves == 1).into_iter().find_map(|test| {
+    exit_tests(func, flow, id).find_map(|test| {
         let relation = Relation::of(func, test.0, test.1)?;
         let below = if relation.outcomes & GREATER == 0 { relation } else { relation.mirrored() };
-        let index = header.params.iter().position(|&param| param == below.left)?;
-        let (ty, next) = (func.ty(below.left), arg(body.latches[0], index));
+        // A loop that LLVM has rotated tests the next value.
+        let values = |index| [header.params[index], arg(body.latches[0], index)];
+        let index = (0..header.params.len()).find(|&index| values(index).contains(&below.left))?;
+        let (ty, [param, next]) = (func.ty(below.left), values(index));
         let (Op::Binary(BinOp::Add), &[from, step]) = (func.op(next), func.args(next)) else {
             return None;
         };
@@ -54,7 +68,8 @@ fn find(func: &Function, flow: &Flow, ranges: &Simulation, id: LoopId) -> Option
             (ty.signed(func.as_const(step)?), ty.signed(func.as_const(below.right)?));
         let start = ranges.range(arg(preheader(flow, id), index));
         let fits = bound.checked_add(step).is_some_and(|end| end <= Range::full(ty).hi);
-        let rises = from == below.left && step > 0 && below.outcomes & (LESS | GREATER) == LESS;
+        let rises = from == param && step > 0 && below.outcomes & (LESS | GREATER) == LESS;
+        let bound = if below.left == param { bound } else { bound.checked_sub(step)? };
         if !rises || !fits || start.lo < 0 || start.lo == start.hi || start.hi >= bound {
             return None;
         }

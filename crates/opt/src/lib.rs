@@ -27,6 +27,7 @@ mod narrow;
 mod pipeline;
 mod promote;
 mod range;
+mod recount;
 mod reducible;
 mod simplify;
 mod spaces;

@@ -13,6 +13,7 @@ use crate::forward::forward;
 use crate::inline::inline;
 use crate::narrow::narrow_counters;
 use crate::promote::promote;
+use crate::recount::recount;
 use crate::simplify::simplify;
 use crate::spaces::name_spaces;
 use crate::spread::spread;
@@ -124,6 +125,7 @@ impl Passes<'_> {
         self.repeat(2, |this| this.run("spaces", name_spaces));
         self.straighten();
         self.repeat(1, |this| this.run("narrow", |func, _| narrow_counters(func)));
+        self.repeat(1, |this| this.run("recount", |func, _| recount(func)));
         self.repeat(1, |this| this.run("count", count_from_zero));
         if self.repeat(10, |this| this.run("unroll", unroll)) {
             self.straighten();

@@ -159,7 +159,8 @@ impl<'a> Unit<'a> {
         let ((result, params), (name, linkage)) = (self.signature(id)?, self.symbol(id));
         let mut func = Function::new(name, self.passed(&params)?, self.passed(&[result])?);
         func.linkage = linkage;
-        let (defined, linked) = (!self.outline.function(id)?.blocks.is_empty(), linkage != Linkage::Internal);
+        let (defined, linked) =
+            (!self.outline.function(id)?.blocks.is_empty(), linkage != Linkage::Internal);
         ensure!(defined || linked, "the function %{id} has no body, and is not imported");
         let bridge = if linked && self.is_object { Bridge::plan(self, id, &func)? } else { None };
         if let Some(bridge) = &bridge {

@@ -7,6 +7,9 @@ use super::facts::{Facts, Relation, consequences};
 use crate::edit::{EdgeId, Replacements};
 use crate::range::{Range, above};
 
+/// Besides the header, so many blocks at a loop's end are searched for its test.
+const LAST_BLOCKS: usize = 2;
+
 pub struct Header<'a> {
     pub func: &'a Function,
     pub cfg: &'a Cfg,
@@ -18,7 +21,7 @@ pub struct Header<'a> {
 
 impl Header<'_> {
     /// The range of a parameter that starts within `start` and goes round by `back`. It is known
-    /// for one that halves, and for one that steps towards the bound that the header tests.
+    /// for one that halves, and for one that steps towards the bound that the loop tests.
     pub fn range(&self, index: usize, start: Range, back: EdgeId) -> Range {
         let func = self.func;
         let (param, next) = (func.blocks[self.block].params[index], back.get(func).args[index]);
@@ -38,9 +41,13 @@ impl Header<'_> {
             BinOp::Add => {
                 let tested = self.tested(param, back);
                 let (lo, hi) = (tested.lo.checked_add(step.lo), tested.hi.checked_add(step.hi));
+                // A test of the next value serves too, if no step from below its bound wraps.
+                let highest = self.tested(next, back).hi.max(start.hi);
+                let holds = highest.checked_add(step.hi).is_some_and(|end| end <= full.hi);
                 let (lo, hi) = match (lo, hi) {
                     (_, Some(hi)) if step.lo >= 0 && hi <= full.hi => (start.lo, hi.max(start.hi)),
                     (Some(lo), _) if step.hi <= 0 && lo >= full.lo => (lo.min(start.lo), start.hi),
+                    _ if step.lo >= 0 && holds => (start.lo, highest),
                     _ => (full.lo, full.hi),
                 };
                 Range::new(
@@ -62,24 +69,26 @@ impl Header<'_> {
         self.facts.range(self.func, self.replacements.get(value))
     }
 
-    /// What the header's test says about a parameter on the way to `back`.
-    fn tested(&self, param: Value, back: EdgeId) -> Range {
-        let (func, ty) = (self.func, self.func.ty(param));
+    /// What the tests that every trip passes on the way to `back` say about a value.
+    fn tested(&self, tested: Value, back: EdgeId) -> Range {
+        let (func, ty) = (self.func, self.func.ty(tested));
         let mut range = Range::full(ty);
-        let Terminator::Branch(condition, edges) = &func.blocks[self.block].term else {
-            return range;
-        };
-        let leads_back = |index: &usize| {
-            let to = edges[*index].to;
-            back == EdgeId { from: self.block, index: *index }
-                || (self.cfg.preds[to].len() == 1 && self.dominators.dominates(to, back.from))
-        };
-        let Some(taken) = (0..2).find(leads_back) else { return range };
-        for (value, truth) in consequences(func, *condition, taken == 0) {
-            let sides =
-                Relation::of(func, value, truth).into_iter().flat_map(|r| [r, r.mirrored()]);
-            for side in sides.filter(|side| side.left == param) {
-                range = side.constrain(ty, range, self.outside(side.right));
+        let above = |&block: &Block| (block != self.block).then(|| self.dominators.parent[block]);
+        let later = std::iter::successors(Some(back.from), above).filter(|&it| it != self.block);
+        for from in later.take(LAST_BLOCKS).chain([self.block]) {
+            let Terminator::Branch(condition, edges) = &func.blocks[from].term else { continue };
+            let leads_back = |index: &usize| {
+                let to = edges[*index].to;
+                back == EdgeId { from, index: *index }
+                    || (self.cfg.preds[to].len() == 1 && self.dominators.dominates(to, back.from))
+            };
+            let Some(taken) = (0..2).find(leads_back) else { continue };
+            for (value, truth) in consequences(func, *condition, taken == 0) {
+                let sides =
+                    Relation::of(func, value, truth).into_iter().flat_map(|r| [r, r.mirrored()]);
+                for side in sides.filter(|side| side.left == tested) {
+                    range = side.constrain(ty, range, self.outside(side.right));
+                }
             }
         }
         range

@@ -153,7 +153,8 @@ impl<'a> Body<'a, '_> {
                 self.two_words(op, operands)
             }
             Op::Any | Op::All => {
-                let (lane, mut lanes) = self.number(first::<1>(operands)?[0], |it| !it.is_float())?;
+                let (lane, mut lanes) =
+                    self.number(first::<1>(operands)?[0], |it| !it.is_float())?;
                 // Clang's own back end passes the integers of OpenCL C, whose signs count.
                 if lane != Lane::Bool {
                     lanes.iter_mut().for_each(|it| *it = self.b.cmp_imm(Cmp::SLt, *it, 0));

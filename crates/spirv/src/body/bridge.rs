@@ -38,10 +38,16 @@ impl Bridge {
             let has = |mark| unit.outline.has(param, mark);
             let kind = match unit.types[ty].kind {
                 Kind::Pointer(space, Some(to)) if has(Mark::ByValue) => {
-                    if is_small(unit, to)? { Param::Scalars(to, space) } else { Param::Copied(to, space) }
+                    if is_small(unit, to)? {
+                        Param::Scalars(to, space)
+                    } else {
+                        Param::Copied(to, space)
+                    }
                 }
                 Kind::Pointer(space, Some(to))
-                    if has(Mark::Returned) && declaration.results.is_empty() && is_small(unit, to)? =>
+                    if has(Mark::Returned)
+                        && declaration.results.is_empty()
+                        && is_small(unit, to)? =>
                 {
                     Param::Result(to, space)
                 }
@@ -50,7 +56,9 @@ impl Bridge {
             match kind {
                 Param::Scalars(to, _) => declaration.params.extend(unit.passed(&[to])?),
                 Param::Result(to, _) => declaration.results = unit.passed(&[to])?,
-                Param::Same(_) | Param::Copied(..) => declaration.params.extend(unit.passed(&[ty])?),
+                Param::Same(_) | Param::Copied(..) => {
+                    declaration.params.extend(unit.passed(&[ty])?)
+                }
             }
             params.push(kind);
         }
@@ -68,7 +76,8 @@ impl Bridge {
                 Param::Same(count) => args.extend(given.by_ref().take(count)),
                 Param::Copied(..) => args.extend(given.next()),
                 Param::Scalars(ty, _) => {
-                    let parts: Args = given.by_ref().take(body.unit.types[ty].scalars as usize).collect();
+                    let parts: Args =
+                        given.by_ref().take(body.unit.types[ty].scalars as usize).collect();
                     args.push(body.spill(ty, &parts)?.address);
                 }
                 Param::Result(ty, _) => {
@@ -97,13 +106,17 @@ impl Bridge {
                     args.extend(given.by_ref().take(count));
                     continue;
                 }
-                Param::Scalars(ty, space) | Param::Result(ty, space) | Param::Copied(ty, space) => (ty, space),
+                Param::Scalars(ty, space) | Param::Result(ty, space) | Param::Copied(ty, space) => {
+                    (ty, space)
+                }
             };
             let address = given.next().unwrap_or_else(|| body.b.int(Type::PTR, 0));
             let place = Place::new(address, space, body.unit.types[ty].align, Some(ty));
             match param {
                 Param::Result(..) => result = Some((place, ty)),
-                Param::Scalars(..) => args.extend(body.load(place, ty).map(|parts| body.pass(&parts))?),
+                Param::Scalars(..) => {
+                    args.extend(body.load(place, ty).map(|parts| body.pass(&parts))?)
+                }
                 _ => {
                     let copy = body.temporary(ty)?;
                     body.copy(copy, Some(place), body.unit.types[ty].size)?;

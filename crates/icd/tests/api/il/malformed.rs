@@ -86,7 +86,8 @@ fn mutated_modules_are_translated_or_refused() {
     };
     let (constants, options, features) = (&Constants::new(), &Options::default(), &Features::all());
     let (mut accepted, mut refused) = (0, 0);
-    for good in [ARITHMETIC, CONTROL, GROUPS, MEMORY, SPECIAL, ARGUMENTS, STRUCTS].map(|it| Assembly::of(it).words())
+    for good in [ARITHMETIC, CONTROL, GROUPS, MEMORY, SPECIAL, ARGUMENTS, STRUCTS]
+        .map(|it| Assembly::of(it).words())
     {
         let next = |&at: &usize| Some(at + (good[at] >> 16) as usize).filter(|&at| at < good.len());
         let starts: Vec<usize> = std::iter::successors(Some(5), next).collect();

@@ -281,7 +281,9 @@ fn modules_link_with_each_other_and_with_source() {
 #[test]
 fn structs_pass_by_value_between_the_languages() {
     let s = Setup::new();
-    let source = object(&s, "
+    let source = object(
+        &s,
+        "
         typedef struct { long x; } small;
         typedef struct { int x[20]; } large;
         small there(small a, large b);
@@ -291,7 +293,8 @@ fn structs_pass_by_value_between_the_languages() {
             large b = {{0}};
             b.x[19] = 20;
             *out = there(a, b).x + a.x;
-        }");
+        }",
+    );
     let (linked, code) = link(&s, c"", &[compiled(&s, STRUCTS), source]);
     assert_eq!(code, CL_SUCCESS, "{}", s.log(linked));
     assert_eq!(result(&s, linked), 42);

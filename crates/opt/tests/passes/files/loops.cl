@@ -115,3 +115,39 @@ kernel void narrow_counter(global int *p) {
         sum += p[(int)i];
     p[get_global_id(0) + 16] = sum;
 }
+
+// Pointers that step and a counter that falls become one counter, as the subscripts were.
+// count: loop = 1, eq = 0, ne = 0
+kernel void strength_reduced(global int *p) {
+    global int *a = p + get_global_id(0), *b = p + 3;
+    ulong left = (p[0] & 7) + 1;
+    int sum = 0, stride = p[1] & 3;
+#pragma unroll 1
+    do {
+        sum += *a * *b;
+        a += stride;
+        b += 1;
+    } while (--left != 0);
+    p[get_global_id(0) + 100] = sum + (a - b);
+}
+
+// The end is known, so the counter has a range, and divides in 32 bits.
+// count: loop = 1, ne = 0
+kernel void known_end(global int *p) {
+    long offset = 12, sum = 0;
+#pragma unroll 1
+    for (int i = p[0]; offset != 12 + 24 * 40; i += 3, offset += 24)
+        sum = sum * 3 + i + offset / 7;
+    p[1] = sum;
+}
+
+// A rotated loop that every work-item goes round four times.
+// test: sized
+// count: loop = 0
+kernel void rotated(global int *p) {
+    int i = get_local_id(0), sum = 0;
+    do
+        sum += p[i];
+    while ((i += get_local_size(0)) < 4 * (int)get_local_size(0));
+    p[get_global_id(0) + 100] = sum;
+}
