@@ -162,6 +162,10 @@ impl Folder<'_> {
         if a == b {
             return Some(self.func.constant(self.ty(a), 0));
         }
+        // LLVM writes a remainder so when it has the quotient.
+        if let Some((_, mask)) = self.as_immediate(And, b).filter(|&(x, _)| x == a) {
+            return Some(self.immediate(And, a, !mask));
+        }
         match (self.as_binary(Add, a).or_else(|| self.as_binary(PtrAdd, a)), self.as_binary(Sub, b))
         {
             (Some((x, y)), _) if x == b => return Some(y),

@@ -111,7 +111,11 @@ impl Folder<'_> {
             }
         }
         let extended = |x| matches!(self.func.op(x), Op::Cast(Cast::ZExt | Cast::SExt));
-        if self.ty(a) != Type::I64 || !(extended(a) || extended(b)) {
+        let widened = |x| {
+            let operands = self.func.args(x).iter();
+            extended(x) || self.narrows_freely(x, 2) && operands.copied().any(extended)
+        };
+        if self.ty(a) != Type::I64 || !(widened(a) || widened(b)) {
             return None;
         }
         let both_fit = |signed| [a, b].iter().all(|&x| self.range(x).fits(Type::I32, signed));

@@ -19,7 +19,7 @@ mod widened;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weftcl_ir::cfg::{Cfg, Dominators};
-use weftcl_ir::{Args, BinOp, Block, Cast, FuncId, Function, Op, Table, Terminator, Value};
+use weftcl_ir::{Args, BinOp, Block, Cast, FuncId, Function, Op, Table, Terminator, Type, Value};
 
 use self::facts::Facts;
 pub use self::facts::{GREATER, LESS, Relation, consequences};
@@ -72,15 +72,23 @@ fn fold(func: &mut Function, cx: Context) -> bool {
 /// because neighbouring accesses then share all but a displacement.
 fn find_address_arithmetic(func: &Function, cfg: &Cfg) -> Table<Value, bool> {
     let mut marks = Table::filled(func.values.len(), false);
-    for inst in cfg.insts(func).rev() {
-        let spreads = match func.op(inst) {
-            Op::Binary(BinOp::PtrAdd) => true,
-            Op::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::Shl) => marks[inst],
-            Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc) => marks[inst],
-            _ => false,
-        };
-        if spreads {
-            func.args(inst).iter().for_each(|&arg| marks[arg] = true);
+    for data in cfg.order.iter().rev().map(|&block| &func.blocks[block]) {
+        // LLVM merges the stores of two branches, and a parameter chooses between their indices.
+        for edge in data.term.edges() {
+            for (&arg, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
+                marks[arg] |= marks[param] && func.ty(param) == Type::I64;
+            }
+        }
+        for &inst in data.insts.iter().rev() {
+            let spreads = match func.op(inst) {
+                Op::Binary(BinOp::PtrAdd) => true,
+                Op::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::Shl) => marks[inst],
+                Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc) => marks[inst],
+                _ => false,
+            };
+            if spreads {
+                func.args(inst).iter().for_each(|&arg| marks[arg] = true);
+            }
         }
     }
     marks

@@ -76,3 +76,9 @@ kernel void not_widened(global long *p) {
     p[4] = (ulong)((x << 32) + (5L << 32)) >> 7;
     p[5] = (get_global_id(0) - 3) << 5 & 0x3FFFFFF80;
 }
+
+// What is left after the multiples of a power of two is a mask.
+// count: sub = 0, and = 1
+kernel void left_over(global uint *p) {
+    p[1] = p[0] - p[0] / 16 * 16;
+}
