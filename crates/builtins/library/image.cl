@@ -42,10 +42,10 @@ uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uin
     uint a, b = 0, c = 0, d = 0;
     if (bytes == 1) {
         a = *texel;
-    } else if (bytes < 4) {
+    } else if (bytes == 2) {
         a = *(const global ushort *)texel;
-        if (bytes == 3)
-            a |= texel[2] << 16;
+    } else if (bytes == 3) {
+        a = texel[0] | texel[1] << 8 | texel[2] << 16;
     } else {
         a = words[0];
         if (bytes > 4)

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use weftcl_ptx::printf::{self, BUFFER_BYTES, HEADER_BYTES};
 use weftcl_runtime::device::Allocation;
+use weftcl_settings::log;
 
 use crate::Result;
 use crate::card::Card;
@@ -80,7 +81,9 @@ impl Printout {
             unsafe { transfer::read(self.card, buffer.address() + HEADER_BYTES, &mut records) }?;
         }
         let Variables { contents, address, .. } = &*self.variables;
-        *state = State::Text(printf::text(&records, contents, *address));
+        let text = printf::text(&records, contents, *address);
+        log!("a launch on the GPU printed {} bytes from {} of records", text.len(), records.len());
+        *state = State::Text(text);
         Ok(())
     }
 }

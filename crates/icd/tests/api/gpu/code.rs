@@ -62,7 +62,7 @@ fn many_launches_in_flight_print_in_order() {
         // SAFETY: both descriptors are open.
         let harness = unsafe { [libc::dup(1), libc::dup2(2, 1)][0] };
         let s = gpu();
-        let k = s.kernel(r#"kernel void k(int n) { if (n % 3) printf("%s%d ", "n", n); }"#);
+        let k = s.kernel(r#"kernel void k(int n) { if (n % 3) { printf("%s", "n"); printf("%v2d ", (int2)(n, 7)); } }"#);
         for n in 0..30 {
             arg(k, 0, n);
             launch(s.queue, k, &[1], &[]);
@@ -71,7 +71,7 @@ fn many_launches_in_flight_print_in_order() {
         // SAFETY: as above.
         unsafe { libc::dup2(harness, 1) };
     });
-    let want = String::from_iter((0..30).filter(|n| n % 3 != 0).map(|n| format!("n{n} ")));
+    let want = String::from_iter((0..30).filter(|n| n % 3 != 0).map(|n| format!("n{n},7 ")));
     assert!(printed.as_ref().is_none_or(|text| text.contains(&want)), "{printed:?}");
 }
 
@@ -150,4 +150,28 @@ fn bursts_that_come_back_keep_their_order_however_they_change() {
         }
     });
     assert!(log.as_ref().is_none_or(|log| log.contains("is now a graph")), "{log:?}");
+}
+
+/// Every other one starts at an odd address.
+#[test]
+fn texels_of_three_bytes_are_read() {
+    with_gpu(&[], || {
+        let (s, mut bytes) = (gpu(), [0_u8, 0, 0, 255, 0, 255]);
+        let mut format = cl_image_format {
+            image_channel_order: CL_sRGB,
+            image_channel_data_type: CL_UNORM_INT8,
+        };
+        let (flags, host) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_mut_ptr().cast());
+        let image = make!(clCreateImage2D(s.context, flags, &mut format, 2, 1, 0, host)).unwrap();
+        let k = s.kernel(
+            "kernel void k(read_only image2d_t in, global int4 *out) {
+                *out = convert_int4_rte(read_imagef(in, (int2)(1, 0)) * 100);
+            }",
+        );
+        let out = s.buffer(&[0; 4]);
+        arg(k, 0, image);
+        arg(k, 1, out);
+        launch(s.queue, k, &[1], &[]);
+        assert_eq!(s.read::<i32>(out), [100, 0, 100, 100]);
+    });
 }
