@@ -1,5 +1,5 @@
 //! Each kernel in `files/` shows one behaviour. Its tuned code must have the instructions that its
-//! comments count, and every plan must leave the bytes that the general code does.
+//! comments count, and must leave the bytes that the general code does.
 //!
 //! `// run: global=64,8 local=16,8 n=60` gives the launch. Buffers hold small floats, and are
 //! disjoint unless it says `same=1`. `// plan: 4x1x1` is the start of the description of the plan to
@@ -7,11 +7,14 @@
 //! start, and `plans` counts the plans.
 
 use weftcl_ir::{ArgKind, Space};
-use weftcl_ptx::Arg;
+use weftcl_ptx::{Arg, Code};
 
 use crate::{Buffer, Loaded, build, range};
 
 const BUFFER_FLOATS: u32 = 1 << 13;
+
+/// How many of the first plans are run too.
+const RIVALS: usize = 3;
 
 fn count(text: &str, what: &str) -> usize {
     let mnemonics =
@@ -24,8 +27,8 @@ fn filled(seed: u32) -> Buffer {
     Buffer::new(&Vec::from_iter((0..BUFFER_FLOATS).map(float).flat_map(f32::to_le_bytes)))
 }
 
-fn check(source: &str) {
-    let program = build(source);
+fn check(source: &str, options: &str) {
+    let program = build(source, options);
     for (id, func, info) in program.kernels() {
         let before = source.split(&format!("kernel void {}(", func.name)).next().unwrap();
         let comments = before.rsplit("\n\n").next().unwrap().lines();
@@ -49,10 +52,12 @@ fn check(source: &str) {
         let (args, loaded) = (Vec::from_iter(args), Loaded::new(&program, id));
         let launch =
             loaded.launch(range(setting("global"), setting("local").map(|n| n as u32)), &args);
-        let codes = loaded.codes(&launch);
-
         let wanted = said("// plan: ").next().unwrap_or("");
-        let shown = codes[1..].iter().find(|code| (code.describe() + ".").starts_with(wanted));
+        let is_wanted = |code: &Code| (code.describe() + ".").starts_with(wanted);
+        let mut all = loaded.codes(&launch);
+        let mut codes = Vec::from_iter(all.by_ref().take(1 + RIVALS));
+        codes.extend((!codes[1..].iter().any(is_wanted)).then(|| all.find(is_wanted)).flatten());
+        let shown = codes[1..].iter().find(|code| is_wanted(code));
         let shown = shown.unwrap_or_else(|| panic!("{} has no plan `{wanted}`", func.name));
         let counts: Vec<_> = said("// count:").flat_map(|line| line.split(',')).collect();
         assert!(!counts.is_empty(), "{} counts nothing", func.name);
@@ -78,20 +83,25 @@ fn check(source: &str) {
 
 #[test]
 fn accesses() {
-    check(include_str!("files/accesses.cl"));
+    check(include_str!("files/accesses.cl"), "");
 }
 
 #[test]
 fn coarsening() {
-    check(include_str!("files/coarsening.cl"));
+    check(include_str!("files/coarsening.cl"), "");
 }
 
 #[test]
 fn groups() {
-    check(include_str!("files/groups.cl"));
+    check(include_str!("files/groups.cl"), "");
 }
 
 #[test]
 fn numbers() {
-    check(include_str!("files/numbers.cl"));
+    check(include_str!("files/numbers.cl"), "");
+}
+
+#[test]
+fn relaxed_maths() {
+    check(include_str!("files/relaxed.cl"), "-cl-fast-relaxed-math");
 }

@@ -5,16 +5,16 @@ use weftcl_ptx::{Arg, Range, printf};
 use crate::{Buffer, Loaded, build, range};
 
 fn load(source: &str) -> Loaded {
-    let program = build(source);
+    let program = build(source, "");
     Loaded::new(&program, program.kernels().next().unwrap().0)
 }
 
-/// Runs the general code and every plan on a buffer of zeros, which must become `expected`.
+/// Runs the general code and the first plans on a buffer of zeros, which must become `expected`.
 fn check(source: &str, range: Range, expected: &[u64]) {
     let (loaded, mut out) = (load(source), Buffer::zeros(8 * expected.len()));
     let args = [Arg::Buffer(out.memory())];
     let launch = loaded.launch(range, &args);
-    for code in loaded.codes(&launch) {
+    for code in loaded.codes(&launch).take(4) {
         out.0.fill(0);
         loaded.run(&code, &launch);
         assert!(

@@ -10,8 +10,8 @@ use weftcl_ptx::{
 };
 use weftcl_stand_in::{Grid, Image};
 
-fn build(source: &str) -> Module {
-    let outcome = weftcl_clc::build(source, "-cl-std=CL3.0");
+fn build(source: &str, options: &str) -> Module {
+    let outcome = weftcl_clc::build(source, &format!("-cl-std=CL3.0 {options}"));
     outcome.value.unwrap_or_else(|| panic!("{}", outcome.log))
 }
 
@@ -83,11 +83,12 @@ impl Loaded {
             .unwrap()
     }
 
-    /// The general code, and then every plan for exactly this launch.
-    fn codes(&self, launch: &Launch) -> Vec<Code> {
+    /// The general code, and then each plan for exactly this launch, best guess first.
+    fn codes(&self, launch: &Launch) -> impl Iterator<Item = Code> {
         let facts = self.kernel.facts(launch);
-        let tuned = (0..self.compile(&facts, 0).plans).map(|choice| self.compile(&facts, choice));
-        std::iter::once(self.compile(&self.kernel.general(), 0)).chain(tuned).collect()
+        let favourite = self.compile(&facts, 0);
+        let others = (1..favourite.plans).map(move |choice| self.compile(&facts, choice));
+        [self.compile(&self.kernel.general(), 0), favourite].into_iter().chain(others)
     }
 
     fn run(&self, code: &Code, launch: &Launch) {
