@@ -5,7 +5,7 @@ use weftcl_opt::{Known, Level, hoist, optimize, simplify};
 
 use crate::emit::{self, Unit};
 use crate::facts::{Assumed, SMALL_OBJECT_BYTES};
-use crate::lower::{context, expand, maths, symbols, threads};
+use crate::lower::{context, converge, expand, maths, symbols, threads};
 use crate::plan::{self, Meeting, Plan};
 use crate::tune::vectors::{self, Accesses};
 use crate::tune::{addresses, coarsen, idioms, indices, pool, read_only, unroll};
@@ -48,6 +48,7 @@ impl Kernel {
             unit.tune_accesses(&known, self.variables.size <= SMALL_OBJECT_BYTES, mapping.skewed);
         }
         let module = &mut unit.module;
+        converge::name_members(module);
         for func in module.functions.values_mut().filter(|func| func.is_defined()) {
             let is_native = |op, ty| emit::reduction(op, ty, request.target).is_some();
             weftcl_opt::expand_collectives(func, is_native);

@@ -50,6 +50,7 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
     let has_sub_groups = unit.exprs.values().any(|expr| is_convergent(&expr.kind));
     while let Some((id, convention, target)) = callees.waiting.pop() {
         let mut func = callees.functions[target].clone();
+        func.relaxed = options.unsafe_math;
         let mut lowerer = Lowerer::new(&unit, source, Builder::define(&mut func), &mut callees);
         lowerer.locator = (purpose != Purpose::Library).then(|| Locator::new(&source.sources));
         lowerer.relaxed_math = options.unsafe_math;

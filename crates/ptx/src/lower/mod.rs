@@ -1,6 +1,7 @@
 //! The passes that every kernel needs, to leave only what PTX can say.
 
 pub mod context;
+pub mod converge;
 pub mod expand;
 pub mod maths;
 pub mod symbols;

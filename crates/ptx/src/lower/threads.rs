@@ -122,10 +122,10 @@ impl Ids<'_> {
 
     /// The position in the tile or the group.
     fn within_block(&mut self, dim: usize, of_item: bool) -> Value {
-        if dim == 2 && matches!(self.mapping.blocks, Blocks::Groups(2..)) {
-            return self.number(0);
-        }
-        let (thread, items) = (self.ask(Query::LocalId, dim), self.mapping.items[dim]);
+        // Groups that share a block are one thread deep, and the block's depth tells them apart.
+        let is_flat = dim == 2 && matches!(self.mapping.blocks, Blocks::Groups(2..));
+        let thread = if is_flat { self.number(0) } else { self.ask(Query::LocalId, dim) };
+        let items = self.mapping.items[dim];
         let item = match items > 1 && of_item {
             true => Machine::Item(dim).build(&mut self.b, Type::I32, &[]),
             false => self.number(0),

@@ -89,7 +89,7 @@ pub fn unroll_in_part(func: &mut Function, barriers: bool, few_threads: bool) {
                     most.min(8)
                 })
             }
-            Some(phase) => phase.period * (most / phase.period).max(1),
+            Some(phase) => phase.period * (most.min(8) / phase.period).max(1),
         };
         phases.retain(|phase| factor % phase.period == 0);
         let nothing_left = tests.len() == 1 && divides(factor);

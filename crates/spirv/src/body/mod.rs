@@ -122,6 +122,7 @@ fn as_known(func: &Function, mut value: Value) -> Option<Known> {
 
 impl<'a, 'b> Body<'a, 'b> {
     fn new(unit: &'b mut Unit<'a>, func: &'b mut Function) -> Self {
+        func.relaxed = unit.request.options.unsafe_math;
         let b = Builder::define(func);
         Self { unit, b, values: FxHashMap::default(), flow: Flow::default(), fusable: None }
     }

@@ -106,3 +106,22 @@ kernel void histogram(global const uchar *data, global uint *bins) {
     if (partial[own] != 0)
         atomic_add(&bins[own], partial[own]);
 }
+
+// Lanes leave a lock one at a time, so they wait for each other before they part for a ballot.
+// run: global=40 local=40
+// count: activemask = 2, bar.warp.sync = 1
+kernel void after_a_lock(global uint *p) {
+    uint seen, own = get_local_id(0);
+    while ((seen = atomic_xchg(p, 7)) == 7) {}
+    atomic_xchg(p, seen + 8);
+    if (own % 3 != 0)
+        p[1 + own] = sub_group_ballot(own % 2).x;
+}
+
+// A thread may have the whole depth of its group, while groups are stacked in the block.
+// run: global=8,4,4 local=4,4,2
+// plan: 1x1x2 work-items in a thread, 2 groups
+// count: st.global = 2
+kernel void deep(global int *out) {
+    out[(get_global_id(2) * 4 + get_global_id(1)) * 8 + get_global_id(0)] = get_local_id(2) + 1;
+}
