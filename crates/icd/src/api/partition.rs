@@ -67,9 +67,9 @@ fn read_request(device: &dyn Device, properties: In<isize>) -> Result<(Vec<isize
                 "give one number of compute units, above 0"
             );
             ensure!(
-                each <= units,
+                each < units,
                 DevicePartitionFailed,
-                "the device has {units} compute units, not {each}"
+                "a part must have fewer than the device's {units} compute units, not {each}"
             );
             (first(3).to_vec(), vec![each; (units / each) as usize])
         }
