@@ -64,7 +64,7 @@ impl Kernel {
             block: known.local_size,
             resident,
             barrier: match meeting {
-                // `barrier.sync` should do as well, but has gone wrong after calls that retry an atomic.
+                // `barrier.sync` should do as well, but has opened early after calls that retry an atomic.
                 Meeting::Loose => &["bar.warp.sync -1", "bar.sync 0"],
                 Meeting::Block => &["bar.sync 0"],
                 Meeting::Warp => &["bar.warp.sync -1"],
