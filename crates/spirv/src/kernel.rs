@@ -106,6 +106,11 @@ impl Unit<'_> {
         let (result, types) = self.signature(entry.function)?;
         let returns = !matches!(self.types[result].kind, Kind::Void);
         ensure!(!returns, "the kernel '{}' must return nothing", entry.name);
+        // LLVM makes an entry point of each enqueued block too, but the host cannot launch one.
+        let is_generic = |&ty: &Ty| matches!(self.types[ty].kind, Kind::Pointer(Space::Generic, _));
+        if types.first().is_some_and(is_generic) {
+            return Ok(());
+        }
         let source = self.forwarded(entry.function).unwrap_or(entry.function);
         let [own, inner] = [entry.function, source].map(|id| self.outline.function(id));
         let mut written = written.unwrap_or_default().split(',');

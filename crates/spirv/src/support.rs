@@ -31,7 +31,6 @@ const ROWS: &[Row] = &[
     ("", &[c"SPV_KHR_linkonce_odr", c"SPV_KHR_no_integer_wrap_decoration"], &[]),
     ("", &[c"SPV_KHR_non_semantic_info"], &[]),
     ("", &[c"SPV_KHR_expect_assume"], &[ExpectAssumeKHR]),
-    ("", &[c"SPV_KHR_untyped_pointers"], &[UntypedPointersKHR]),
     ("", &[c"SPV_EXT_optnone", c"SPV_INTEL_optnone"], &[OptNoneEXT]),
     ("", &[c"SPV_EXT_arithmetic_fence"], &[ArithmeticFenceEXT]),
     ("", &[c"SPV_INTEL_fp_fast_math_mode"], &[FPFastMathModeINTEL]),
