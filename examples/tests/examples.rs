@@ -112,6 +112,6 @@ fn double_needs_as_gpu() {
     let mut cc = Command::new("cc");
     cc.args(["-Wall", "-Wextra", "-Werror", "double.c", "-o"]).args([&program, &library]);
     prints(cc.arg(format!("-Wl,-rpath,{}", built("deps").display())), true, &[]);
-    prints(&mut weft_run(&[], &program), false, &["cannot find a GPU"]);
+    prints(&mut weft_run(&["--device", "cpu"], &program), false, &["cannot find a GPU"]);
     prints(&mut weft_run(&["--as-gpu"], &program), true, &["doubled 1048576 numbers in "]);
 }
