@@ -166,8 +166,8 @@ impl Run {
             return;
         }
         let capture = |queue: Queue| {
-            // SAFETY: nothing is done, so no address is used.
             Graph::capture(&queue, || {
+                // SAFETY: nothing is done, so no address is used.
                 self.calls.iter().try_for_each(|it| unsafe { it.make(&queue) })
             })
         };

@@ -357,7 +357,9 @@ impl<'a> Parser<'_, 'a> {
                 }
                 Token::Dotted("loc") => add(self.position()?),
                 Token::Dotted("pragma") => {
-                    self.pragma()?.then(|| add(Statement::NoUnroll)).unwrap_or(())
+                    if self.pragma()? {
+                        add(Statement::NoUnroll);
+                    }
                 }
                 Token::Dotted(word) => {
                     let variables = self.variables(word, Visibility::Internal)?;

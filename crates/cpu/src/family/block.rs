@@ -101,9 +101,11 @@ impl Blocks {
         let (size, align) = packed(func)
             .fold((0, 1), |(_, most), part| (part.offset + part.size, part.align.max(most)));
         let keeps_bytes = packed(func).any(|part| matches!(part.kind, ArgKind::Bytes { .. }));
-        // SAFETY: the caller's promise.
-        let mut bytes =
-            if size == 0 { &[][..] } else { unsafe { std::slice::from_raw_parts(captures, size) } };
+        let mut bytes = match size {
+            0 => &[][..],
+            // SAFETY: the caller's promise.
+            _ => unsafe { std::slice::from_raw_parts(captures, size) },
+        };
         let mut storage = vec![0; if keeps_bytes { size + align } else { 0 }];
         if keeps_bytes {
             let start = storage.as_ptr().align_offset(align);

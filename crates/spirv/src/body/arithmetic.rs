@@ -47,8 +47,11 @@ fn comparison(op: Op) -> Option<(Cmp, Twist)> {
     })
 }
 
-fn binary(op: Op) -> Option<(BinOp, fn(Lane) -> bool)> {
-    let logical: fn(Lane) -> bool = |lane| !lane.is_float();
+/// Whether an operation takes lanes of some type.
+type Takes = fn(Lane) -> bool;
+
+fn binary(op: Op) -> Option<(BinOp, Takes)> {
+    let logical: Takes = |lane| !lane.is_float();
     Some(match op {
         Op::IAdd => (BinOp::Add, Lane::is_int),
         Op::ISub => (BinOp::Sub, Lane::is_int),

@@ -24,9 +24,11 @@ fn code_that_assumes_facts_runs_only_while_they_hold() {
                 arg(k, 1, buffers[from]);
                 arg(k, 2, step);
                 launch(s.queue, k, &[size as usize], &[]);
-                for i in 0..size as usize {
-                    want[0][i] = want[from][i].wrapping_add(1);
-                    want[0][i] = want[0][i].wrapping_mul(step).wrapping_add(want[from][i]);
+                let [to, other] = &mut want;
+                for (to, other) in to.iter_mut().zip(other).take(size as usize) {
+                    let read = |to: u32| [to, *other][from];
+                    *to = read(*to).wrapping_add(1);
+                    *to = to.wrapping_mul(step).wrapping_add(read(*to));
                 }
                 assert!(s.read::<u32>(buffers[0]) == want[0], "round {round}");
             }

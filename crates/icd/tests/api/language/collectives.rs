@@ -77,7 +77,8 @@ fn floats_are_combined() {
         let single: [Operation<f32>; 2] =
             [("add", 0.0, |a, b| a + b), ("max", f32::NEG_INFINITY, f32::max)];
         check("float", |bits| (bits as i32 >> 22) as f32, &single, &SHAPES[1..4]);
-        let with_nans = |bits: u32| if bits % 4 == 0 { f64::NAN } else { f64::from(bits as i32) };
+        let with_nans =
+            |bits: u32| if bits.is_multiple_of(4) { f64::NAN } else { f64::from(bits as i32) };
         check("double", with_nans, &[("min", f64::INFINITY, f64::min)], &SHAPES[2..3]);
     });
 }
