@@ -29,6 +29,8 @@ impl Sandbox {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(&self.0).env("WEFT_CACHE_DIR", self.0.join("cache"));
         command.env("XDG_DATA_HOME", self.0.join("data"));
+        // Cargo lists its own directory there, which may hold the library of an older build.
+        command.env_remove("LD_LIBRARY_PATH");
         command.env_remove("WEFT_TIER").env_remove("WEFT_LOG").env("WEFT_THREADS", "3");
         command
     }
