@@ -67,10 +67,11 @@ fn read_request(device: &dyn Device, properties: In<isize>) -> Result<(Vec<isize
                 "give one number of compute units, above 0"
             );
             ensure!(
-                each < units,
-                DevicePartitionFailed,
-                "a part must have fewer than the device's {units} compute units, not {each}"
+                each <= units,
+                InvalidDevicePartitionCount,
+                "the device has {units} compute units, not {each}"
             );
+            ensure!(each < units, DevicePartitionFailed, "a part must be smaller than the device");
             (first(3).to_vec(), vec![each; (units / each) as usize])
         }
         [CL_DEVICE_PARTITION_BY_COUNTS] => {

@@ -11,7 +11,7 @@ fn queue(s: &Setup, bits: u64, more: &[u64]) -> Result<cl_command_queue, cl_int>
     make!(clCreateCommandQueueWithProperties(s.context, s.device, list.as_ptr()))
 }
 
-fn with_default_queue() -> Setup {
+pub fn with_default_queue() -> Setup {
     let s = Setup::new();
     queue(&s, DEFAULT, &[]).unwrap();
     s

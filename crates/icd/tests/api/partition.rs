@@ -39,7 +39,8 @@ fn parts_describe_themselves_and_are_counted() {
     let too_many = units(whole) + 1;
     for (list, code) in [
         ([CL_DEVICE_PARTITION_BY_COUNTS, too_many, 0, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
-        ([CL_DEVICE_PARTITION_EQUALLY, too_many, 0, 0], CL_DEVICE_PARTITION_FAILED),
+        ([CL_DEVICE_PARTITION_EQUALLY, too_many, 0, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
+        ([CL_DEVICE_PARTITION_EQUALLY, too_many - 1, 0, 0], CL_DEVICE_PARTITION_FAILED),
         ([CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, 1, 0, 0], CL_INVALID_VALUE),
     ] {
         assert_eq!(divide(whole, &list), Err(code));

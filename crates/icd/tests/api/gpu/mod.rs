@@ -35,8 +35,15 @@ fn gpu() -> Setup {
 }
 
 /// The tests that are about the host, its handles or the CPU device.
-const NOT_FOR_GPUS: &[&str] =
-    &["gpu::", "process::", "platform::", "pipes::", "device_queues::", "many_handles"];
+const NOT_FOR_GPUS: &[&str] = &[
+    "gpu::",
+    "process::",
+    "platform::",
+    "pipes::",
+    "device_queues::",
+    "il::blocks_",
+    "many_handles",
+];
 
 #[test]
 fn a_command_buffer_becomes_a_graph() {

@@ -335,3 +335,21 @@ fn a_kernel_takes_and_describes_every_kind_of_argument() {
         assert_eq!(s.read::<u32>(out), [3000 + 200 + 2 + format]);
     });
 }
+
+/// The module is what clang 15 and LLVM's translator make of a kernel `top(out, k)`. Its first block
+/// writes `k + i` to 64 words, and its second waits for that one and doubles them.
+#[test]
+fn blocks_are_enqueued_and_are_not_kernels_for_the_host() {
+    on_both_tiers(|| {
+        let s = crate::device_queues::with_default_queue();
+        let program = built(&s, create(&s, include_bytes!("enqueue.spv")).unwrap());
+        let block = make!(clCreateKernel(program, c"__top_block_invoke_kernel".as_ptr()));
+        assert_eq!(block, Err(CL_INVALID_KERNEL_NAME));
+        let (top, out) =
+            (make!(clCreateKernel(program, c"top".as_ptr())).unwrap(), s.buffer(&[0; 64]));
+        arg(top, 0, out);
+        arg(top, 1, 5_i32);
+        launch(s.queue, top, &[1], &[]);
+        assert_eq!(s.read::<i32>(out), Vec::from_iter((5..69).map(|word| 2 * word)));
+    });
+}
