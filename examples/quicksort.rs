@@ -14,7 +14,7 @@ use opencl3::kernel::{ExecuteKernel, Kernel};
 const SOURCE: &str = "
 void rank(global uint *part, local uint *copy) {
     uint id = get_local_id(0), own = copy[id] = part[id], place = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     for (uint other = 0; other < get_local_size(0); other++)
         place += copy[other] < own || (copy[other] == own && other < id);
     part[place] = own;

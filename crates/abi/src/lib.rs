@@ -29,6 +29,8 @@ pub fn sub_group_width(kernel: &Function) -> u32 {
 
 /// The stack that an [`Entry`] may count on. Large private objects live in scratch memory.
 pub const STACK_BYTES: usize = 16 << 20;
+/// The part of it that the private objects of all functions together may take.
+pub const OBJECT_STACK_BYTES: u64 = STACK_BYTES as u64 / 4 * 3;
 
 /// Runs a box of work-groups to their end on the calling thread.
 ///

@@ -9,6 +9,13 @@
 uint4 __weft_load_channels(uint type, uint bytes, const global uchar *texel, uint mask);
 void __weft_store_channels(FORMAT, global uchar *texel, uint4 colour);
 uint4 __weft_arrange_channels(uint order, uint4 stored, uint one);
+uint4 __weft_read_integer_texel(FORMAT, const global uchar *texel, uint mask);
+float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask);
+
+// Where a texel of a read-only 2-D image is, for a back end that can fetch it by other means than
+// its address. A texel of a linear filter may be `corner` 0 to 3, row by row, of the square whose
+// first texel is at `left` and `top` before clamping; for any other, `corner` is negative.
+#define PLACE const constant void *image, int x, int y, int corner, float left, float top
 
 // A set of channel types or orders is a bit mask, which is tested without branching.
 #define BIT(member) (1u << (member & 31))
@@ -97,12 +104,22 @@ uint4 __weft_arrange_channels(uint order, uint4 stored, uint one) {
     return (uint4)(stored.xxx, order == CLK_INTENSITY ? stored.x : one);
 }
 
+//@ __weft_fetch_integer_texel
+uint4 __weft_fetch_integer_texel(FORMAT, const global uchar *texel, uint mask, PLACE) {
+    return __weft_read_integer_texel(order, type, bytes, texel, mask);
+}
+
+//@ __weft_fetch_float_texel
+float4 __weft_fetch_float_texel(FORMAT, const global uchar *texel, uint mask, PLACE) {
+    return __weft_read_float_texel(order, type, bytes, texel, mask);
+}
+
 //@ __weft_read_integer_texel
 uint4 __weft_read_integer_texel(FORMAT, const global uchar *texel, uint mask) {
     return __weft_arrange_channels(order, __weft_load_channels(type, bytes, texel, mask), 1);
 }
 
-//@ __weft_read_float_texel
+//@ __weft_read_float_texel __weft_decode_float_texel
 // Undoes the sRGB curve. The power 2.4 is the square times the fifth root of the square, which
 // Newton's method finds from the power 3/8.
 static float from_srgb(float encoded) {
@@ -113,8 +130,7 @@ static float from_srgb(float encoded) {
     return encoded <= 0.04045f ? encoded * (1.0f / 12.92f) : square * root;
 }
 
-float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
-    uint4 stored = __weft_load_channels(type, bytes, texel, mask);
+float4 __weft_decode_float_texel(uint order, uint type, uint4 stored) {
     if (IS(type, PACKED_TYPES)) {
         uint alpha = ALPHA_BITS(type), blue = BLUE_BITS(type), green = GREEN_BITS(type);
         uint rgb = stored.x >> alpha;
@@ -135,6 +151,10 @@ float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
                 (float3)(from_srgb(channels.x), from_srgb(channels.y), from_srgb(channels.z));
     }
     return as_float4(__weft_arrange_channels(order, as_uint4(channels), as_uint(1.0f)));
+}
+
+float4 __weft_read_float_texel(FORMAT, const global uchar *texel, uint mask) {
+    return __weft_decode_float_texel(order, type, __weft_load_channels(type, bytes, texel, mask));
 }
 
 //@ __weft_store_channels

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use weftcl_ir::{self as ir, BinOp, Builder, Cast, Cmp, FuncId, Space, UnOp, Value};
 
 use crate::signature::Expand;
-use crate::{Overload, Scalar, Type};
+use crate::{Overload, Scalar, Type, marks};
 
 /// Finds or declares the external function with this name, parameters and results.
 pub type Declare<'a> = &'a mut dyn FnMut(&str, &[ir::Type], &[ir::Type]) -> FuncId;
@@ -23,12 +23,16 @@ pub fn emit(overload: &Overload, b: &mut Builder, unit: Unit, args: &[Vec<Value>
     let builder = Builder { func: b.func, block: b.block, loc: b.loc };
     let unit = Unit { declare: unit.declare, relaxed_math: unit.relaxed_math };
     let e = &mut Emitter { builder, unit, overload };
+    if overload.features.marks {
+        marks::before(e, args);
+    }
     let result = match overload.builtin.row.expand {
         Expand::Each(expand) => e.each_lane(args, expand),
         Expand::Real(expand) => e.in_float(args, |e, args| e.each_lane(args, expand)),
         Expand::Whole(expand) => expand(e, args),
         Expand::Effect(expand) => {
             expand(e, args);
+            marks::after(e);
             Vec::new()
         }
     };

@@ -18,13 +18,15 @@ macro_rules! features {
         pub struct Features {
             /// The value of `__OPENCL_VERSION__`, such as 300.
             pub opencl_version: u32,
+            /// Not a feature: the device checks kernels, and wants each [`weftcl_ir::Mark`].
+            pub marks: bool,
             $($(#[$about])* pub $field: bool,)*
         }
 
         impl Features {
             const fn on(least: Devices) -> Self {
                 let opencl_version = OPENCL_VERSION;
-                Self { opencl_version, $($field: Devices::$devices as u8 >= least as u8,)* }
+                Self { opencl_version, marks: false, $($field: Devices::$devices as u8 >= least as u8,)* }
             }
 
             /// What a program in this version of the language may use.

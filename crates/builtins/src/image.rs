@@ -5,6 +5,13 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
+use weftcl_ir::{AccessQualifier, ImageKind};
+
+/// Whether such an image is read through the library's `__weft_fetch_` functions, and no others.
+pub fn may_be_texture(kind: ImageKind, access: AccessQualifier) -> bool {
+    matches!(kind, ImageKind::D2 | ImageKind::D2Depth) && access == AccessQualifier::ReadOnly
+}
+
 /// What an image argument points to.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +54,7 @@ impl Descriptor {
 pub mod sampler {
     pub const NORMALIZED_COORDS: u32 = 1;
 
+    pub const ADDRESS_BITS: u32 = 0xE;
     pub const ADDRESS_NONE: u32 = 0;
     pub const ADDRESS_CLAMP_TO_EDGE: u32 = 2;
     pub const ADDRESS_CLAMP: u32 = 4;

@@ -14,6 +14,7 @@ mod families;
 mod features;
 pub mod image;
 pub mod library;
+mod marks;
 mod names;
 pub mod pipe;
 pub mod printf;

@@ -30,6 +30,8 @@ pub struct Unit {
     pub enqueued: Vec<(GlobalId, FunctionId)>,
     /// Initialisers are evaluated as they are parsed, so these are in their final form.
     pub globals: Table<GlobalId, ir::Global>,
+    /// See [`crate::Features::marks`].
+    pub marks: bool,
 }
 
 pub struct Expr {
@@ -147,6 +149,8 @@ pub struct Part {
 pub enum Stmt {
     Expr(ExprId),
     Initialize(LocalId, Initializer, Pos),
+    /// A variable with no initialiser, in a unit with marks.
+    Declare(LocalId, Pos),
     Block(Vec<Stmt>),
     If(ExprId, Box<Stmt>, Option<Box<Stmt>>),
     Loop(Box<Loop>),

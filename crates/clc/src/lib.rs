@@ -13,7 +13,7 @@ mod ast;
 mod diagnostics;
 mod lexer;
 mod library;
-mod limits;
+pub mod limits;
 mod literal;
 mod lower;
 mod options;
@@ -24,6 +24,7 @@ mod symbol;
 mod types;
 
 pub use library::finish;
+pub use limits::{NO_MEMORY, has_room};
 use lower::Purpose;
 pub use lower::SMALL_SCALARS;
 pub use options::{MacroOption, Options, OptionsError, Stage};
@@ -41,6 +42,10 @@ pub struct Outcome<T> {
 impl<T> Outcome<T> {
     fn failure(log: String) -> Self {
         Self { value: None, log }
+    }
+
+    pub fn no_memory() -> Self {
+        Self::failure(format!("error: {NO_MEMORY}\n"))
     }
 
     /// Runs the next step if this one succeeded, and joins their logs.
@@ -78,6 +83,8 @@ pub fn build(source: &str, options: &str) -> Outcome<Module> {
 
 /// Beside the time for this many tokens, starting a thread costs nothing.
 const LARGE_UNIT: usize = 20_000;
+/// About what the tree and the IR take.
+const BYTES_PER_TOKEN: usize = 128;
 
 fn translate(
     source: &Preprocessed,
@@ -87,6 +94,9 @@ fn translate(
 ) -> Outcome<Module> {
     if let Some(fault) = &source.fault {
         return Outcome::failure(fault.clone());
+    }
+    if !has_room(BYTES_PER_TOKEN * source.tokens.len()) {
+        return Outcome::no_memory();
     }
     let features = features.in_language(options.language_version());
     limits::with_stack(source.tokens.len() > LARGE_UNIT, |depth_limit| {

@@ -3,9 +3,9 @@
 //! The library is OpenCL C, cut into chunks. A chunk is compiled when a program first needs it, and
 //! kept for the rest of the process.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, RwLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use weftcl_builtins::library::{Chunk, chunk_for};
 use weftcl_ir::{FuncId, Module, Op};
 
@@ -23,6 +23,10 @@ pub fn finish(module: Module) -> Outcome<Module> {
 /// [`finish`], which can quote the source if the program is one unit.
 pub(crate) fn finish_unit(mut module: Module, source: Option<&Preprocessed>) -> Outcome<Module> {
     module.drop_unreachable();
+    if let Some(func) = module.functions.values().find(|func| limits::loops_nest_too_deep(func)) {
+        let (name, limit) = (&func.name, limits::LOOP_NESTING);
+        return Outcome::failure(format!("error: loops nest more than {limit} deep in '{name}'\n"));
+    }
     module.resolve_indirect_calls();
     // An import appends declarations of what it calls, so the table grows under the loop.
     let mut id = FuncId(0);
@@ -77,10 +81,11 @@ fn undefined(module: &Module, name: &str, source: Option<&Preprocessed>) -> Stri
 }
 
 fn compiled(chunk: Chunk) -> Result<Arc<Module>, String> {
-    static CHUNKS: LazyLock<Mutex<FxHashMap<Chunk, Arc<Module>>>> = LazyLock::new(Mutex::default);
-    let chunks = || CHUNKS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(module) = chunks().get(&chunk) {
-        return Ok(module.clone());
+    // Nobody waits for this lock, which the child of a fork may find taken for ever.
+    static CHUNKS: RwLock<FxHashMap<Chunk, Arc<Module>>> =
+        RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+    if let Some(module) = CHUNKS.try_read().ok().and_then(|chunks| chunks.get(&chunk).cloned()) {
+        return Ok(module);
     }
     let (options, features) =
         (Options { no_warnings: true, ..Options::default() }, Features::all());
@@ -93,5 +98,9 @@ fn compiled(chunk: Chunk) -> Result<Arc<Module>, String> {
             outcome.log
         ));
     };
-    Ok(chunks().entry(chunk).or_insert(Arc::new(module)).clone())
+    let module = Arc::new(module);
+    if let Ok(mut chunks) = CHUNKS.try_write() {
+        chunks.insert(chunk, module.clone());
+    }
+    Ok(module)
 }

@@ -47,13 +47,8 @@ pub struct Options {
     /// `-g`: `enqueue_kernel` says why it fails.
     pub debug: bool,
     pub single_precision_constant: bool,
-    pub denorms_are_zero: bool,
-    pub correctly_rounded_divide_sqrt: bool,
     pub opt_disable: bool,
-    pub mad_enable: bool,
-    pub no_signed_zeros: bool,
     pub unsafe_math: bool,
-    pub finite_math_only: bool,
     pub fast_relaxed_math: bool,
     pub uniform_work_group_size: bool,
     pub kernel_arg_info: bool,
@@ -71,6 +66,7 @@ enum Takers {
 
 type Flag = (&'static str, Takers, fn(&mut Options));
 
+/// A flag that sets nothing asks for what Weft always does, or allows what it never does.
 const FLAGS: &[Flag] = {
     use Takers::*;
     &[
@@ -78,19 +74,17 @@ const FLAGS: &[Flag] = {
         ("-Werror", Compiler, |o| o.warnings_are_errors = true),
         ("-g", Both, |o| o.debug = true),
         ("-cl-single-precision-constant", Compiler, |o| o.single_precision_constant = true),
-        ("-cl-fp32-correctly-rounded-divide-sqrt", Compiler, |o| {
-            o.correctly_rounded_divide_sqrt = true;
-        }),
+        ("-cl-fp32-correctly-rounded-divide-sqrt", Compiler, |_| {}),
         ("-cl-opt-disable", Compiler, |o| o.opt_disable = true),
         ("-cl-strict-aliasing", Compiler, |_| {}),
         ("-cl-uniform-work-group-size", Compiler, |o| o.uniform_work_group_size = true),
         ("-cl-kernel-arg-info", Compiler, |o| o.kernel_arg_info = true),
-        ("-cl-mad-enable", Compiler, |o| o.mad_enable = true),
-        ("-cl-denorms-are-zero", Both, |o| o.denorms_are_zero = true),
-        ("-cl-no-signed-zeros", Both, |o| o.no_signed_zeros = true),
-        ("-cl-no-signed-zeroes", Both, |o| o.no_signed_zeros = true),
+        ("-cl-mad-enable", Compiler, |_| {}),
+        ("-cl-denorms-are-zero", Both, |_| {}),
+        ("-cl-no-signed-zeros", Both, |_| {}),
+        ("-cl-no-signed-zeroes", Both, |_| {}),
         ("-cl-unsafe-math-optimizations", Both, |o| o.unsafe_math = true),
-        ("-cl-finite-math-only", Both, |o| o.finite_math_only = true),
+        ("-cl-finite-math-only", Both, |_| {}),
         ("-cl-fast-relaxed-math", Both, |o| o.fast_relaxed_math = true),
         ("-cl-no-subgroup-ifp", Both, |_| {}),
         ("-create-library", Linker, |o| o.create_library = true),
@@ -144,10 +138,7 @@ impl Options {
         if options.enable_link_options && !options.create_library {
             return Err(OptionsError::LinkOptionsWithoutLibrary);
         }
-        options.finite_math_only |= options.fast_relaxed_math;
         options.unsafe_math |= options.fast_relaxed_math;
-        options.no_signed_zeros |= options.unsafe_math;
-        options.mad_enable |= options.unsafe_math;
         Ok(options)
     }
 

@@ -4,6 +4,7 @@
 //! continued lines are joined. The lexer never meets any of them, and the table of line starts
 //! still tells where each physical line began.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -107,6 +108,19 @@ impl Sources {
         let positions = file.start + file.lines[index]..file.start + end;
         let line = numbering.line.saturating_add((index - numbering.from) as u32);
         (Location { name: numbering.name, line, column: pos.0 - positions.start + 1 }, positions)
+    }
+
+    /// Every line, by the index of its file's name and its number.
+    pub fn texts(&self) -> BTreeMap<u16, weftcl_ir::Text> {
+        let mut texts = BTreeMap::<_, weftcl_ir::Text>::new();
+        for file in &self.files {
+            for start in file.lines.iter().map(|&start| Pos(file.start + start)) {
+                let (at, text) = (self.locate(start), self.line_around(start).1);
+                let lines = texts.entry(at.name as u16).or_default();
+                lines.insert(at.line, String::from_utf8_lossy(text).into());
+            }
+        }
+        texts
     }
 
     /// The physical line around a position: the text before it, and the text from it on.

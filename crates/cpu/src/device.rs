@@ -11,6 +11,7 @@ use weftcl_runtime::device::{
 };
 use weftcl_simd::Isa;
 
+use crate::check::shadow;
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::os::{machine, own_file};
@@ -23,12 +24,18 @@ pub const LOCAL_MEMORY: u64 = 256 << 10;
 /// All the processors that this process may use.
 pub struct Cpu {
     info: OnceLock<DeviceInfo>,
+    /// Whether it follows which bytes have been written, for the checker.
+    checks: bool,
 }
 
 impl Cpu {
     pub fn new() -> Self {
+        Self::with_checks(weftcl_check::is_on())
+    }
+
+    pub(crate) fn with_checks(checks: bool) -> Self {
         own_file::find();
-        Self { info: OnceLock::new() }
+        Self { info: OnceLock::new(), checks }
     }
 }
 
@@ -65,7 +72,7 @@ impl Device for Cpu {
     }
 
     fn features(&self) -> Features {
-        Features::all()
+        Features { marks: self.checks, ..Features::all() }
     }
 
     fn execution(&self) -> Execution<'_> {
@@ -73,10 +80,11 @@ impl Device for Cpu {
     }
 
     fn allocate(&self, size: usize) -> Result<Box<dyn Allocation>, DeviceError> {
-        match Memory::new(size) {
-            Some(memory) => Ok(Box::new(memory)),
-            None => Err(DeviceError(format!("the system has no room for {size} more bytes"))),
-        }
+        let memory = match self.checks {
+            true => shadow::allocate(size),
+            false => Memory::new(size).map(|memory| Box::new(memory) as _),
+        };
+        memory.ok_or_else(|| DeviceError(format!("the system has no room for {size} more bytes")))
     }
 
     fn divisible(&self) -> Option<&dyn Divisible> {
@@ -102,11 +110,19 @@ impl Engine for Cpu {
         extent: Extent,
     ) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::copy(from, to, extent) };
+        let copy = || unsafe { transfer::copy(from, to, extent) };
+        if self.checks {
+            shadow::copy(from, to, extent, copy)
+        } else {
+            copy()
+        }
         Ok(())
     }
 
     unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) -> Result<(), DeviceError> {
+        if self.checks {
+            shadow::fill(to, extent);
+        }
         // SAFETY: the caller's promise is the same.
         unsafe { transfer::fill(pattern, to, extent) };
         Ok(())

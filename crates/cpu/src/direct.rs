@@ -1,12 +1,16 @@
 //! Runs a kernel in one chosen form, with no tiers and no cache, so that tests can compare forms.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+pub use weftcl_check::{Finding, Footprint};
 use weftcl_ir::{FuncId, Module};
 use weftcl_llvm::Helper;
+use weftcl_runtime::Access;
 pub use weftcl_runtime::device::{Arg, Bytes, DeviceError, NdRange};
 use weftcl_simd::{Interest, Request, Tuned};
 
+use crate::Cpu;
 use crate::code::{Code, Failure, TunedObject};
 use crate::program::Variables;
 use crate::run::Frame;
@@ -66,6 +70,40 @@ impl Runnable {
                 launch.run(&self.code, launch.all_groups(), Work::new(1, None), workspace).map(drop)
             })
         }
+    }
+}
+
+/// The device as it is under `weft check`, but for its kernels: see [`Checked`].
+pub fn checking_device() -> Cpu {
+    Cpu::with_checks(true)
+}
+
+/// A kernel with the checks of `weft check`, and its own copy of the program's variables.
+pub struct Checked(crate::check::Checked);
+
+impl Checked {
+    pub fn new(module: Arc<Module>, kernel: FuncId) -> Result<Self, DeviceError> {
+        let variables = Arc::new(Variables::new(&module)?);
+        Ok(Self(crate::check::Checked::new(module, kernel, variables)))
+    }
+
+    /// `allowed` has what each argument's flags allow.
+    ///
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters and name live memory.
+    pub unsafe fn run(
+        &self,
+        range: &NdRange,
+        args: &[Arg],
+        allowed: &[Access],
+    ) -> Result<(Vec<Finding>, Footprint), DeviceError> {
+        let findings = RefCell::new(Vec::new());
+        crate::check::limit_next_launch(allowed.into());
+        // SAFETY: the caller's promise is the same.
+        let footprint =
+            unsafe { self.0.run(None, range, args, &|it| findings.borrow_mut().push(it)) }?;
+        Ok((findings.into_inner(), footprint))
     }
 }
 

@@ -11,6 +11,7 @@ use weftcl_ir::{FuncId, Module};
 use weftcl_runtime::device::{Arg, DeviceError, DeviceKernel, Epilogue, KernelLimits, NdRange};
 use weftcl_simd::Isa;
 
+use crate::check::{self, Checked};
 use crate::family::{Blocks, Family, Member};
 use crate::os::machine;
 use crate::os::threads::Clock;
@@ -35,6 +36,8 @@ pub struct Kernel {
     arg_count: usize,
     /// The program's, unless this is one of them.
     blocks: Option<Arc<Blocks>>,
+    /// What runs in its place under `weft check`.
+    checked: Option<Box<Checked>>,
 }
 
 impl Kernel {
@@ -44,10 +47,11 @@ impl Kernel {
         variables: Arc<Variables>,
         blocks: Option<Arc<Blocks>>,
     ) -> Self {
-        let slots = module.functions[id].slots.values();
+        let checked = || Box::new(Checked::new(module.clone(), id, variables.clone()));
         Self {
+            checked: weftcl_check::is_on().then(checked),
             frame: Frame::new(&module, id, variables),
-            private_bytes: slots.map(|slot| slot.size).fold(0, u64::saturating_add),
+            private_bytes: module.functions[id].private_bytes(),
             arg_count: module.functions[id].params.len(),
             blocks,
             tiers: Arc::new(Tiers::new(module, id)),
@@ -75,6 +79,11 @@ impl Kernel {
         loop {
             // SAFETY: the caller's promise is the same.
             let mut plan = unsafe { self.tiers.plan(range, args, launch.group_items()) }?;
+            if !plan.is_timed {
+                return launch
+                    .run_here(&plan.code, span, workspace)
+                    .map(|()| plan.code.shape.width);
+            }
             if together {
                 (plan.threads, plan.item_ns) = (groups as usize, None);
             }
@@ -140,6 +149,12 @@ impl DeviceKernel for Kernel {
     fn default_local_size(&self, global_size: [usize; 3]) -> [usize; 3] {
         local_size::choose(global_size, machine::threads())
     }
+
+    fn expect(&self, allowed: &mut dyn Iterator<Item = weftcl_runtime::Access>) {
+        if self.checked.is_some() {
+            check::limit_next_launch(allowed.collect());
+        }
+    }
 }
 
 impl Kernel {
@@ -176,6 +191,11 @@ impl Kernel {
         range: &NdRange,
         args: &[Arg],
     ) -> Result<(), DeviceError> {
+        if let Some(checked) = &self.checked {
+            // SAFETY: the caller's promise is the same.
+            let footprint = unsafe { checked.run(member, range, args, &weftcl_check::report) };
+            return footprint.map(weftcl_check::launch_touched);
+        }
         let stats = self.tiers.stats().map(|stats| (stats, Clock::Wall.now()));
         // SAFETY: the caller vouches for the arguments, and a plan's code fits its launch.
         let width = unsafe {

@@ -1,8 +1,10 @@
 //! Internal to Weft: the CPU device.
 //!
 //! `tier` decides which code a launch uses and has it compiled, `run` spreads the launch over the
-//! threads, and `kernel` joins the two. `family` runs the kernels that others enqueue.
+//! threads, and `kernel` joins the two. `family` runs the kernels that others enqueue. Under
+//! `weft check`, `check` takes the place of the tiers.
 
+mod check;
 mod code;
 mod device;
 pub mod direct;

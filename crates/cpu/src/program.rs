@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use weftcl_ir::{Entity, FuncId, Global, Module, RelocTarget, Space};
+use weftcl_ir::{Entity, FuncId, Function, Global, Module, RelocTarget, Space};
 use weftcl_runtime::device::{Allocation, DeviceError, DeviceKernel, DeviceProgram};
 
 use crate::family::Blocks;
 use crate::kernel::Kernel;
 use crate::memory::Memory;
+use crate::os::machine;
+
+/// The private variables of one work-item.
+const PRIVATE_BYTES: u64 = 1 << 30;
 
 pub struct Program {
     module: Arc<Module>,
@@ -17,6 +21,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(module: Arc<Module>) -> Result<Self, DeviceError> {
+        check_private_memory(&module)?;
         let variables = Arc::new(Variables::new(&module)?);
         let blocks = Arc::new(Blocks::new(module.clone(), variables.clone()));
         Ok(Self { module, variables, blocks })
@@ -28,6 +33,30 @@ impl DeviceProgram for Program {
         let Self { module, variables, blocks } = self;
         Ok(Arc::new(Kernel::new(module.clone(), id, variables.clone(), Some(blocks.clone()))))
     }
+}
+
+/// The size of the private variables of a kernel and of all that it may call.
+fn private_bytes(module: &Module, kernel: FuncId) -> u64 {
+    let reached = module.reachable([RelocTarget::Function(kernel)]).into_iter();
+    let sizes = reached.map(|target| match target {
+        RelocTarget::Function(id) => module.functions[id].private_bytes(),
+        RelocTarget::Global(_) => 0,
+    });
+    sizes.fold(0, u64::saturating_add)
+}
+
+fn check_private_memory(module: &Module) -> Result<(), DeviceError> {
+    // This spares nearly every program a search from each kernel.
+    let all = module.functions.values().map(Function::private_bytes).fold(0, u64::saturating_add);
+    for (id, func, _) in module.kernels().filter(|_| all > PRIVATE_BYTES) {
+        let (name, bytes) = (&func.name, private_bytes(module, id));
+        if bytes > PRIVATE_BYTES {
+            return Err(DeviceError(format!(
+                "'{name}' needs {bytes} bytes of private memory; the limit is {PRIVATE_BYTES}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The global and constant variables, shared by every kernel, tier and variant of a program.
@@ -46,7 +75,8 @@ impl Variables {
         if size == 0 {
             return Ok(Self { addresses, _memory: None });
         }
-        let memory = Memory::new(size as usize).ok_or_else(|| {
+        let fits = size <= machine::memory_bytes() / 2;
+        let memory = fits.then(|| Memory::new(size as usize)).flatten().ok_or_else(|| {
             DeviceError(format!("there is no room for the program's {size} bytes of variables"))
         })?;
         let mut next = memory.address() as u64;

@@ -3,7 +3,7 @@
 
 #include "weft/narrow.h"
 
-#ifdef __CUDA_ARCH__
+#ifdef __WEFT_ON_DEVICE
 #define __WEFT_HALF_CONVERSION(To, to, name, instruction, From, from)                              \
   __WEFT_BOTH To name(From x) { To result; asm(instruction " %0, %1;" : "=" #to(result) : #from(x)); return result; }
 __WEFT_HALF_CONVERSION(unsigned short, h, __weft_to_half, "cvt.rn.f16.f32", float, f)

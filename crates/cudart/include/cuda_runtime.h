@@ -8,6 +8,7 @@
 #ifdef __CUDA__
 #include "weft/device.h"
 #include "weft/maths.h"
+#include "weft/special.h"
 #endif
 
 #include <limits.h>
@@ -17,11 +18,17 @@
 #include <string.h>
 #include <time.h>
 
+#include <new>
+
 #include "weft/api.h"
+#include "weft/arrays.h"
+#include "weft/graphs.h"
 
 #ifdef __CUDA__
 #include "weft/atomics.h"
 #include "weft/compiler.h"
 #include "weft/intrinsics.h"
+#include "weft/packed.h"
+#include "weft/textures.h"
 #include "weft/warp.h"
 #endif

@@ -7,16 +7,17 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
 use weftcl_runtime::Work;
-use weftcl_runtime::device::{Extent, Strided};
+use weftcl_runtime::device::{Bytes, Extent, Strided};
 
 use crate::device::{self, Devices};
 use crate::error::{LAST, Result, conclude};
+use crate::graph::Graph;
 use crate::launch::{Configuration, launch};
-use crate::memory::{self, Kind};
-use crate::module;
+use crate::memory::{self, Kind, Release};
 use crate::stream::{Event, Stream, Streams};
+use crate::{calls, module};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 3;
 
 /// The table for a program that was built for this version; null if that is later than ours.
 pub fn table(version: u32, devices: Devices) -> *const c_void {
@@ -102,8 +103,8 @@ table! {
         number.put(|| Ok(module::register(unsafe { CStr::from_ptr(contents) })))
     }
     register_symbol(number: usize, host: usize, name: *const c_char, is_variable: bool) {
-        // SAFETY: the compiler passes a string.
-        module::register_symbol(number, host, unsafe { CStr::from_ptr(name) }, is_variable);
+        // SAFETY: the compiler passes a string, and the address of the stub or the shadow.
+        unsafe { module::register_symbol(number, host, CStr::from_ptr(name), is_variable) };
         Ok(())
     }
     settle() {
@@ -131,7 +132,9 @@ table! {
         let finished = gpu.streams.finish();
         gpu.streams.clear();
         module::unload_all(gpu);
+        Graph::destroy_all(gpu);
         memory::release_all(gpu);
+        gpu.heap.reset();
         gpu.status().store(0, Relaxed);
         finished
     }
@@ -141,7 +144,7 @@ table! {
         address.put(|| memory::allocate(device::current()?, size, kind.unwrap_or(Kind::Pinned)))
     }
     release(address: usize, is_pinned: bool) {
-        memory::release(address, is_pinned)
+        memory::release(address, if is_pinned { Release::FreeHost } else { Release::Free })
     }
     locate(kind: Out<u32>, number: Out<i32>, address: usize) {
         let found = memory::find(address);
@@ -175,7 +178,8 @@ table! {
     }
     call_host(stream: usize, function: Option<extern "C" fn(usize)>, data: usize) {
         let function = function.ok_or_else(|| error!(InvalidValue, "the function is null"))?;
-        Stream::find(stream)?.start(Work::host(move || function(data), Vec::new()))
+        let stream = Stream::find(stream)?;
+        stream.submit(Work::host(move || function(data), Vec::new()), false).map(|()| stream.flush())
     }
 
     create_event(handle: Out<usize>, is_timed: bool) {
@@ -204,6 +208,58 @@ table! {
     launch_kernel(stub: usize, configuration: Configuration, values: *const *const u8) {
         // SAFETY: the compiler's stub, or the program, passes the kernel's arguments.
         unsafe { launch(stub, configuration, values) }
+    }
+
+    // Since version 2.
+    register_host(address: usize, size: usize) {
+        // SAFETY: the program vouches for its own memory.
+        unsafe { memory::register(device::current()?, Bytes { address, size }, Release::Unregister) }
+    }
+    unregister_host(address: usize) {
+        memory::release(address, Release::Unregister)
+    }
+    heap_limit(bytes: Out<usize>) {
+        bytes.put(|| Ok(device::current()?.heap.limit()))
+    }
+    limit_heap(bytes: usize) {
+        device::current()?.heap.set_limit(bytes)
+    }
+
+    create_graph(handle: Out<usize>) {
+        handle.put(|| Ok(Graph::create()))
+    }
+    destroy_graph(handle: usize) {
+        Graph::destroy(handle)
+    }
+    assign_graph(to: usize, from: usize) {
+        Graph::find(to)?.assign(&*Graph::find(from)?);
+        Ok(())
+    }
+    launch_graph(graph: usize, stream: usize) {
+        Graph::find(graph)?.launch(&*Stream::find(stream)?)
+    }
+    begin_capture(stream: usize, graph: usize) {
+        Stream::find(stream)?.begin_capture(Graph::find(graph)?)
+    }
+    end_capture(graph: Out<usize>, stream: usize) {
+        graph.put(|| Stream::find(stream)?.end_capture())
+    }
+    is_captured(answer: Out<bool>, stream: usize) {
+        answer.put(|| Ok(Stream::find(stream)?.capture().is_some()))
+    }
+
+    // Since version 3.
+    begin_call(must_end: Out<bool>, name: *const c_char, is_hip: bool) {
+        // SAFETY: the headers pass a function's name.
+        must_end.put(|| Ok(calls::begin(|| unsafe { CStr::from_ptr(name) }, is_hip)))
+    }
+    fail_call(code: i32) {
+        calls::failed(code);
+        Ok(())
+    }
+    end_call() {
+        calls::end();
+        Ok(())
     }
 }
 

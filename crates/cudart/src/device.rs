@@ -8,6 +8,7 @@ use weftcl_runtime::Context;
 use weftcl_runtime::device::{Allocation, Device, DeviceKind, Engine, Execution, Placement};
 
 use crate::error::{Code, Error, Result};
+use crate::heap::Heap;
 use crate::stream::Streams;
 
 /// Where the runtime finds its devices. It asks once, when a program first needs one.
@@ -29,6 +30,7 @@ pub struct Gpu {
     pub device: &'static dyn Device,
     pub context: Arc<Context>,
     pub streams: Streams,
+    pub heap: Heap,
     /// A word in which a kernel leaves the code of its failure.
     status: Box<dyn Allocation>,
 }
@@ -90,7 +92,8 @@ impl Gpu {
     fn new(number: usize, device: &'static dyn Device) -> Result<Self> {
         let context = Context::new(host(), &[device], Vec::new(), None)?;
         let status = common(device, size_of::<AtomicU32>(), Placement::Pinned)?;
-        let gpu = Self { number, device, streams: Streams::new(&context, number), context, status };
+        let (streams, heap) = (Streams::new(&context, number), Heap::new());
+        let gpu = Self { number, device, context, streams, heap, status };
         gpu.status().store(0, Relaxed);
         Ok(gpu)
     }

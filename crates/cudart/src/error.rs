@@ -33,9 +33,13 @@ pub enum Code {
     InvalidDevice = 101,
     InvalidKernelImage = 200,
     InvalidResourceHandle = 400,
+    IllegalState = 401,
     NotReady = 600,
     Assert = 710,
+    HostMemoryAlreadyRegistered = 712,
+    HostMemoryNotRegistered = 713,
     LaunchFailure = 719,
+    StreamCaptureUnsupported = 900,
     Unknown = 999,
 }
 
@@ -73,5 +77,6 @@ pub fn conclude(call: impl FnOnce() -> Result) -> i32 {
         _ => log!("cudaError{code:?}: {sentence}"),
     }
     LAST.set(code as i32);
+    crate::calls::failed(code as i32);
     code as i32
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use weftcl_ir::{ArgKind, Space};
 use weftcl_runtime::Work;
 use weftcl_runtime::device::{Arg, Bytes, NdRange};
+use weftcl_runtime::observe::Summary;
 
 use crate::error::Result;
 use crate::memory;
@@ -70,13 +71,17 @@ pub unsafe fn launch(
         let bytes = unsafe { std::slice::from_raw_parts(*values.add(index), param.size as usize) };
         args.push(argument(kind, bytes, &mut copies));
     }
-    args.extend(kernel.entry.dynamic_shared.then_some(Arg::Local(shared_bytes.max(1))));
+    args.extend(kernel.kinds.get(args.len()).map(|hidden| match hidden {
+        ArgKind::Scalar => Arg::Word(0),
+        _ => Arg::Local(shared_bytes.max(1)),
+    }));
     let local_size = block.map(|size| size as usize);
     let global_size = [0, 1, 2].map(|at| grid[at] as usize * local_size[at]);
     let dimensions =
         global_size.iter().rposition(|&size| size > 1).map_or(1, |last| last as u32 + 1);
     let range = NdRange { dimensions, offset: [0; 3], global_size, local_size };
-    let work = Work::direct(move |engine| {
+    let summary = Summary::Launch { kernel: kernel.name, global_size, local_size };
+    let work = Work::direct(summary, move |engine| {
         let _kept = &copies;
         // SAFETY: each argument was made for its parameter. Where pointers lead is up to the program.
         unsafe { engine.launch(&*kernel.code, &range, &args) }

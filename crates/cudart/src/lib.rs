@@ -12,13 +12,18 @@ mod error;
 
 mod abi;
 mod bind;
+mod calls;
 mod device;
+mod graph;
 pub mod headers;
+mod heap;
+mod image;
 mod launch;
 mod memory;
 mod module;
 mod stream;
 
 pub use abi::table;
+pub use bind::bind;
 pub use device::Devices;
-pub use module::pack;
+pub use image::{check_linking, pack};

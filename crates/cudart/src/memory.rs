@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
 use weftcl_runtime::Work;
-use weftcl_runtime::device::{Allocation, Bytes, Extent, Placement, Route, Strided};
+use weftcl_runtime::device::{
+    Allocation, Bytes, Engine, Execution, Extent, Placement, Route, Strided,
+};
+use weftcl_runtime::observe::Summary;
 
 use crate::device::{self, Gpu};
 use crate::error::Result;
@@ -27,9 +30,20 @@ pub struct Object {
     pub bytes: Bytes,
     pub kind: Kind,
     pub device: usize,
+    pub release: Release,
 }
 
-/// By address. A module's variables have no allocation of their own.
+/// Which call gives an object up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Release {
+    Free,
+    FreeHost,
+    Unregister,
+    /// It is a module's variable.
+    Never,
+}
+
+/// By address, each with what the device holds for it.
 type Objects = BTreeMap<usize, (Object, Option<Box<dyn Allocation>>)>;
 
 static OBJECTS: RwLock<Objects> = RwLock::new(BTreeMap::new());
@@ -50,19 +64,45 @@ pub fn allocate(gpu: &Gpu, size: usize, kind: Kind) -> Result<usize> {
         _ => device::common(gpu.device, size + ALIGN, Placement::Pinned)?,
     };
     let bytes = Bytes { address: allocation.address().next_multiple_of(ALIGN), size };
-    add(Object { bytes, kind, device: gpu.number }, Some(allocation));
+    allocation.use_only(bytes, weftcl_runtime::Access::BOTH);
+    let release = if kind == Kind::Pinned { Release::FreeHost } else { Release::Free };
+    add(Object { bytes, kind, device: gpu.number, release }, Some(allocation));
     Ok(bytes.address)
 }
 
+/// Lets kernels reach the program's own memory, at its own address.
+///
+/// # Safety
+///
+/// The bytes stay valid until they are released.
+pub unsafe fn register(gpu: &Gpu, bytes: Bytes, release: Release) -> Result {
+    let Bytes { address, size } = bytes;
+    let last =
+        size.checked_sub(1).and_then(|rest| address.checked_add(rest)).filter(|_| address != 0);
+    let last =
+        last.ok_or_else(|| error!(InvalidValue, "{size} bytes at {address:#x} are no range"))?;
+    let is_new = find(address).is_none() && OBJECTS.read().range(address..=last).next().is_none();
+    ensure!(is_new, HostMemoryAlreadyRegistered, "some of the bytes are known to a device already");
+    let pinned = match gpu.device.execution() {
+        Execution::Host(_) => None,
+        // SAFETY: the caller's promise.
+        Execution::Streams(accelerator) => Some(unsafe { accelerator.pin(bytes) }?),
+    };
+    add(Object { bytes, kind: Kind::Pinned, device: gpu.number, release }, pinned);
+    Ok(())
+}
+
 /// Any work might be using the memory, so all of it ends first.
-pub fn release(address: usize, pinned: bool) -> Result {
+pub fn release(address: usize, how: Release) -> Result {
     if address == 0 {
         return device::current().map(drop);
     }
-    let fits = |(object, allocation): &(Object, Option<_>)| {
-        allocation.is_some() && (object.kind == Kind::Pinned) == pinned
-    };
-    let known = OBJECTS.read().get(&address).is_some_and(fits);
+    let known = OBJECTS.read().get(&address).is_some_and(|(object, _)| object.release == how);
+    ensure!(
+        known || how != Release::Unregister,
+        HostMemoryNotRegistered,
+        "{address:#x} is not registered"
+    );
     ensure!(known, InvalidValue, "{address:#x} is not the start of such an allocation");
     let finished = device::all()?.iter().try_for_each(|gpu| gpu.streams.finish());
     OBJECTS.write().remove(&address);
@@ -106,6 +146,10 @@ fn is_empty(extent: Extent) -> bool {
     [extent.row_bytes, extent.rows, extent.slices].contains(&0)
 }
 
+fn transfer(Extent { row_bytes, rows, slices }: Extent) -> Summary<'static> {
+    Summary::Transfer { bytes: row_bytes.saturating_mul(rows).saturating_mul(slices) }
+}
+
 /// `direction` is a `cudaMemcpyKind`. Only a side that it puts on the device must be known.
 ///
 /// # Safety
@@ -139,11 +183,9 @@ pub unsafe fn copy(
     };
     // SAFETY: an allocation outlives the work that was submitted before its release, and the
     // caller waits for a copy of pageable memory.
-    let copy = move |engine: &dyn weftcl_runtime::device::Engine| unsafe {
-        engine.copy(route, from, to, extent)
-    };
+    let copy = move |engine: &dyn Engine| unsafe { engine.copy(route, from, to, extent) };
     let work = if on_device(source) || on_device(target) || stream.gpu().is_host() {
-        Work::direct(move |engine| copy(engine).map(|()| None))
+        Work::direct(transfer(extent), move |engine| copy(engine).map(|()| None))
     } else {
         Work::host(move || drop(copy(device::host_engine())), Vec::new())
     };
@@ -158,7 +200,7 @@ pub fn fill(stream: &Stream, to: Strided, value: u8, extent: Extent, blocking: b
     let (kind, _) = check(to, extent)?;
     ensure!(kind != Kind::Pageable, InvalidValue, "{:#x} is in no allocation", to.address);
     // SAFETY: the box is within an allocation, which outlives the work.
-    let work =
-        Work::direct(move |engine| unsafe { engine.fill(&[value], to, extent) }.map(|()| None));
+    let fill = move |engine: &dyn Engine| unsafe { engine.fill(&[value], to, extent) };
+    let work = Work::direct(transfer(extent), move |engine| fill(engine).map(|()| None));
     stream.submit(work, blocking && kind != Kind::Device)
 }

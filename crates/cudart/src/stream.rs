@@ -3,17 +3,22 @@
 //! The default stream takes turns with the blocking streams of its device: before it takes a
 //! command it waits for them, and they for it. A marker makes that edge, and only if there has been
 //! work since the last one, so a program with one stream pays nothing.
+//!
+//! A stream that is *captured* gives its work to a graph. Another joins it by following an event.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use weftcl_runtime::observe::observer;
 use weftcl_runtime::{Command, Context, Ordering, Queue, QueueMode, Work};
 
 use crate::device::{self, Gpu};
 use crate::error::Result;
+use crate::graph::Graph;
 
 /// 0, `cudaStreamLegacy` and `cudaStreamPerThread`.
 const DEFAULT_HANDLES: usize = 3;
@@ -27,36 +32,44 @@ pub struct Stream {
     blocking: bool,
     /// The marker after its last command, if one has been needed.
     end: Mutex<Option<Point>>,
+    capture: Mutex<Option<Arc<Graph>>>,
 }
 
 /// The streams of one device.
 pub struct Streams {
     default: Arc<Stream>,
     others: Mutex<BTreeMap<usize, Arc<Stream>>>,
+    /// How many others there have been.
+    made: AtomicUsize,
 }
 
 pub struct Event {
     pub is_timed: bool,
     /// Where it was recorded last.
     point: Mutex<Option<(usize, Point)>>,
+    /// The graph, if that was in a captured stream.
+    capture: Mutex<Option<Arc<Graph>>>,
 }
 
 static EVENTS: Mutex<BTreeMap<usize, Arc<Event>>> = Mutex::new(BTreeMap::new());
 
 /// No handle is given out twice, so a stale one is an error.
-fn new_handle() -> usize {
+pub fn new_handle() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
     NEXT.fetch_add(16, Relaxed)
 }
 
 impl Streams {
     pub fn new(context: &Arc<Context>, device: usize) -> Self {
-        Self { default: Stream::new(context, device, true), others: Mutex::default() }
+        let default = Stream::new(context, device, true, format_args!("default stream"));
+        Self { default, others: Mutex::default(), made: 0.into() }
     }
 
     pub fn create(gpu: &Gpu, blocking: bool) -> usize {
-        let handle = new_handle();
-        gpu.streams.others.lock().insert(handle, Stream::new(&gpu.context, gpu.number, blocking));
+        let (handle, number) = (new_handle(), gpu.streams.made.fetch_add(1, Relaxed) + 1);
+        let stream =
+            Stream::new(&gpu.context, gpu.number, blocking, format_args!("stream {number}"));
+        gpu.streams.others.lock().insert(handle, stream);
         handle
     }
 
@@ -71,15 +84,21 @@ impl Streams {
 }
 
 impl Stream {
-    fn new(context: &Arc<Context>, device: usize, blocking: bool) -> Arc<Self> {
+    fn new(
+        context: &Arc<Context>,
+        device: usize,
+        blocking: bool,
+        name: fmt::Arguments<'_>,
+    ) -> Arc<Self> {
         let mode = QueueMode { profiling: true, ..QueueMode::default() };
         let queue = Queue::new(context.clone(), context.devices[0], mode, Vec::new());
-        Arc::new(Self { device, queue, blocking, end: Mutex::default() })
+        observer().inspect(|it| it.queue_named(&queue, format_args!("{name} of device {device}")));
+        Arc::new(Self { device, queue, blocking, end: Mutex::default(), capture: Mutex::default() })
     }
 
     /// One for the runtime's own work, which waits for none of the program's.
     pub fn aside(gpu: &Gpu) -> Arc<Self> {
-        Self::new(&gpu.context, gpu.number, false)
+        Self::new(&gpu.context, gpu.number, false, format_args!("Weft's own stream"))
     }
 
     pub fn find(handle: usize) -> Result<Arc<Self>> {
@@ -147,7 +166,37 @@ impl Stream {
         Ok(ends)
     }
 
+    pub fn capture(&self) -> Option<Arc<Graph>> {
+        self.capture.lock().clone()
+    }
+
+    pub fn begin_capture(&self, graph: Arc<Graph>) -> Result {
+        let is_default = std::ptr::eq(self, &*self.gpu().streams.default);
+        ensure!(!is_default, StreamCaptureUnsupported, "the default stream cannot be captured");
+        ensure!(self.capture().is_none(), IllegalState, "the stream is captured already");
+        *self.capture.lock() = Some(graph);
+        Ok(())
+    }
+
+    /// Frees this stream and those that have joined it, and gives their graph's handle.
+    pub fn end_capture(&self) -> Result<usize> {
+        let graph =
+            self.capture().ok_or_else(|| error!(IllegalState, "the stream is not captured"))?;
+        let leave = |capture: &Mutex<Option<Arc<Graph>>>| {
+            capture.lock().take_if(|held| held.handle == graph.handle);
+        };
+        for gpu in device::started() {
+            gpu.streams.others.lock().values().for_each(|stream| leave(&stream.capture));
+        }
+        EVENTS.lock().values().for_each(|event| leave(&event.capture));
+        Ok(graph.handle)
+    }
+
     pub fn submit(&self, work: Work, blocking: bool) -> Result {
+        if let Some(graph) = self.capture() {
+            graph.add(self.device, work);
+            return Ok(());
+        }
         self.gpu().health()?;
         let submitted = self.command(work, &self.rivals()?, blocking, false);
         *self.end.lock() = None;
@@ -155,12 +204,13 @@ impl Stream {
         if blocking { self.gpu().health() } else { Ok(()) }
     }
 
-    /// Like [`Self::submit`], for work that the program may wait for without a call to us.
-    pub fn start(&self, work: Work) -> Result {
-        self.submit(work, false).map(|()| self.queue.flush())
+    /// Starts work that the program may wait for without a call to us.
+    pub fn flush(&self) {
+        self.queue.flush();
     }
 
     pub fn wait(&self, blocking: bool) -> Result {
+        ensure!(self.capture().is_none(), StreamCaptureUnsupported, "the stream is captured");
         if !blocking {
             return progress(self.gpu(), &self.end()?, false);
         }
@@ -172,6 +222,11 @@ impl Stream {
     }
 
     pub fn follow(&self, event: &Event) -> Result {
+        let joined = event.capture.lock().clone();
+        if let Some(graph) = joined {
+            let has_joined = self.capture().is_some_and(|own| own.handle == graph.handle);
+            return if has_joined { Ok(()) } else { self.begin_capture(graph) };
+        }
         let Some((device, point)) = event.point.lock().clone() else { return Ok(()) };
         // The graph joins only the queues of one context.
         if device != self.device {
@@ -182,6 +237,12 @@ impl Stream {
     }
 
     pub fn record(&self, event: &Event) -> Result {
+        let capture = self.capture();
+        *event.capture.lock() = capture.clone();
+        if capture.is_some() {
+            *event.point.lock() = None;
+            return Ok(());
+        }
         let point = self.marker(&self.rivals()?)?;
         *self.end.lock() = Some(point.clone());
         *event.point.lock() = Some((self.device, point));
@@ -198,7 +259,8 @@ fn progress(gpu: &Gpu, point: &Point, blocking: bool) -> Result {
 impl Event {
     pub fn create(is_timed: bool) -> usize {
         let handle = new_handle();
-        EVENTS.lock().insert(handle, Arc::new(Self { is_timed, point: Mutex::default() }));
+        let (point, capture) = Default::default();
+        EVENTS.lock().insert(handle, Arc::new(Self { is_timed, point, capture }));
         handle
     }
 

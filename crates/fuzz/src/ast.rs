@@ -222,9 +222,13 @@ pub enum Stmt {
         value: Expr,
         result: Option<Expr>,
     },
-    /// Draws a number from the `uint` that is pointed to, and adds a hash of it to the next one.
-    /// So it uses the result of a contended atomic, and yet the order does not matter.
-    Ticket(Expr),
+    /// Changes the `uint` that is pointed to, and adds the change in its hash to the next one. So
+    /// it uses the result of a contended atomic, and yet the order does not matter.
+    Ticket {
+        op: AtomicOp,
+        pointer: Expr,
+        value: Expr,
+    },
     If(Expr, Block, Block),
     /// `for (; test; step) body`, or `do body while (step, test)`. Steps are assignments.
     Loop {
@@ -293,8 +297,8 @@ impl Stmt {
             Self::Call { args, result, .. } | Self::SubGroup { args, result, .. } => {
                 (result.as_mut(), args.iter_mut().collect())
             }
-            Self::Ticket(expr)
-            | Self::If(expr, ..)
+            Self::Ticket { pointer, value, .. } => (None, vec![pointer, value]),
+            Self::If(expr, ..)
             | Self::Loop { test: expr, .. }
             | Self::Switch(expr, _)
             | Self::Return(Some(expr)) => (None, vec![expr]),

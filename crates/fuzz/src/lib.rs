@@ -15,5 +15,5 @@ pub mod generate;
 mod print;
 mod ptx;
 pub mod reduce;
-mod rng;
+pub mod rng;
 pub mod types;

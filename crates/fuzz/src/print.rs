@@ -264,10 +264,21 @@ impl Printer<'_> {
                 let args = join(args.iter().map(&mut expr), ", ");
                 (result.as_ref(), sub_group_call(*joint, *is_uniform, &args))
             }
-            Stmt::Ticket(pointer) => {
-                let pointer = expr(pointer);
-                let hash = format!("rotate(atomic_inc({pointer}) * {TICKET_FACTOR}u, 13u)");
-                (None, format!("atomic_add({pointer} + 1, {hash})"))
+            Stmt::Ticket { op, pointer, value } => {
+                let (name, pointer, value) = (op.spelling(), expr(pointer), expr(value));
+                let now = match op {
+                    AtomicOp::Sub => "was - by",
+                    AtomicOp::And => "was & by",
+                    AtomicOp::Or => "was | by",
+                    AtomicOp::Xor => "was ^ by",
+                    AtomicOp::Min => "min(was, by)",
+                    AtomicOp::Max => "max(was, by)",
+                    _ => "was + by",
+                };
+                let [new, old] =
+                    [now, "was"].map(|x| format!("rotate(({x}) * {TICKET_FACTOR}u, 13u)"));
+                let draw = format!("uint by = {value}, was = atomic_{name}({pointer}, by)");
+                (None, format!("{{ {draw}; atomic_add({pointer} + 1, {new} - {old}); }}"))
             }
             Stmt::Call { function, args, result } => (
                 result.as_ref(),

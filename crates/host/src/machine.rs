@@ -4,12 +4,20 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::OnceLock;
 
-/// How many threads run kernels: the setting, or what affinity and the cgroup's quota allow.
+use crate::cgroup;
+
+/// How many threads run kernels: the setting, or this process's share of what affinity and the
+/// cgroup's quota allow.
 pub fn threads() -> usize {
     static THREADS: OnceLock<usize> = OnceLock::new();
     *THREADS.get_or_init(|| {
-        let allowed = || std::thread::available_parallelism().map_or(1, usize::from);
-        weftcl_settings::get().threads.unwrap_or_else(allowed).min(weftcl_settings::MAX_THREADS)
+        let allowed = || {
+            let usable = std::thread::available_parallelism().map_or(1, usize::from);
+            cgroup::processors().map_or(usable, |quota| usable.min(quota as usize))
+        };
+        let share =
+            || crate::rank::cores().map_or_else(allowed, |cores| cores.threads_of(allowed()));
+        weftcl_settings::get().threads.unwrap_or_else(share).min(weftcl_settings::MAX_THREADS)
     })
 }
 
@@ -25,7 +33,9 @@ pub struct Processor {
 pub fn processor() -> &'static Processor {
     static PROCESSOR: OnceLock<Processor> = OnceLock::new();
     PROCESSOR.get_or_init(|| {
-        let mut found = Processor { name: "CPU".into(), clock_mhz: 1000, ..Processor::default() };
+        // Linux gives neither of these for an AArch64 processor.
+        let name = format!("{} CPU", weftcl_arch::TARGET.name);
+        let mut found = Processor { name, clock_mhz: 1000, ..Processor::default() };
         let Ok(file) = File::open("/proc/cpuinfo") else { return found };
         let lines = BufReader::with_capacity(1024, file).lines().map_while(Result::ok);
         for line in lines.take_while(|line| !line.is_empty()) {
@@ -33,7 +43,8 @@ pub fn processor() -> &'static Processor {
             match (key.trim(), value.trim()) {
                 ("model name", name) => found.name = name.into(),
                 ("cpu MHz", mhz) => found.clock_mhz = mhz.parse().unwrap_or(1000.0) as u32,
-                ("cpu family" | "model" | "flags" | "CPU part" | "Features", value) => {
+                ("cpu family" | "model" | "flags", value)
+                | ("CPU implementer" | "CPU part" | "Features", value) => {
                     found.identity += value;
                     found.identity.push(';');
                 }
@@ -46,12 +57,13 @@ pub fn processor() -> &'static Processor {
 
 /// The physical memory, or the cgroup's limit if that is less.
 pub fn memory_bytes() -> u64 {
-    // SAFETY: `sysconf` has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    let physical = pages.max(0) as u64 * super::pages::page_bytes() as u64;
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let read = |path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
-    limits.into_iter().filter_map(read).fold(physical, u64::min)
+    static BYTES: OnceLock<u64> = OnceLock::new();
+    *BYTES.get_or_init(|| {
+        // SAFETY: `sysconf` has no preconditions.
+        let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+        let physical = pages.max(0) as u64 * super::pages::page_bytes() as u64;
+        cgroup::memory_bytes().map_or(physical, |limit| limit.min(physical))
+    })
 }
 
 /// The size of the last-level cache.

@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::claim::Claim;
 use crate::threads::Clock;
 
 const MOST_BYTES: u64 = 512 << 20;
@@ -16,6 +17,8 @@ const MOST_BYTES: u64 = 512 << 20;
 const TRIM_EVERY: u128 = 128;
 /// A file's time is its last use, to within this.
 const TOUCH_AFTER: Duration = Duration::from_secs(3600);
+/// How long a process waits for another to make a file, before it makes its own.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A strong hash of anything that implements [`Hash`].
 #[derive(Default)]
@@ -73,10 +76,26 @@ impl Store {
         (checksum(name, &bytes) == sum[..]).then_some(bytes)
     }
 
+    /// Reads a file, waiting if another process is making it. Otherwise gives the turn to make it.
+    pub fn read_or_claim(&self, name: u128) -> Result<Vec<u8>, Claim> {
+        if let Some(bytes) = self.read(name) {
+            return Ok(bytes);
+        }
+        let _ = self.make_directory();
+        Claim::unless(|| self.read(name), &self.path(name).with_extension("claim"), PATIENCE)
+    }
+
+    fn make_directory(&self) -> std::io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
+    }
+
     pub fn write(&self, name: u128, bytes: &[u8]) {
         let draft = self.0.join(format!("draft-{}-{}", std::process::id(), Clock::Wall.now()));
         let attempt = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+            if !may_write(bytes.len() + blake3::OUT_LEN) {
+                return Err(std::io::ErrorKind::FileTooLarge.into());
+            }
+            self.make_directory()?;
             let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
             let written = file.write_all(&[bytes, checksum(name, bytes).as_bytes()].concat());
             written.and_then(|()| fs::rename(&draft, self.path(name))).inspect_err(|_| {
@@ -106,6 +125,15 @@ impl Store {
                 let _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+/// A file beyond `ulimit -f` would raise a signal that ends the application.
+fn may_write(bytes: usize) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) != 0 || bytes as u64 <= limit.rlim_cur
     }
 }
 

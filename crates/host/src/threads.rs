@@ -4,27 +4,35 @@ use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicU32;
 
-use weftcl_runtime::DefaultMode;
+use weftcl_arch::DefaultMode;
+
+use crate::pages::Pages;
 
 /// The stack of every thread that runs or compiles kernels: what they count on, and room for us.
 pub const STACK_BYTES: usize = weftcl_abi::STACK_BYTES + (1 << 20);
 
-/// Starts a thread that is never joined, is in the default floating-point mode, and takes none of
-/// the application's signals. Returns whether it started.
+/// Starts a thread that is never joined, keeps to the process's own cores, is in the default
+/// floating-point mode, and takes none of the application's signals. Returns whether it started.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> bool {
+    // The C library ends the process if a new thread finds no memory for its thread-local data.
+    if Pages::new(STACK_BYTES + (1 << 20)).is_none() {
+        return false;
+    }
+    // Faults and profilers' ticks belong to the thread that causes them.
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP};
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises `blocked`, and `pthread_sigmask` writes `before`.
     unsafe {
         libc::sigfillset(blocked.as_mut_ptr());
-        // A kernel's fault should still reach the application's crash handler.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
-            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        for signal in [SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP] {
+            libc::sigdelset(blocked.as_mut_ptr(), signal);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
     let thread =
         std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(|| {
             let _mode = DefaultMode::enter();
+            crate::rank::bind_thread();
             body();
         });
     // SAFETY: `before` was written above.

@@ -17,9 +17,28 @@ mod dispatch;
 #[unsafe(link_section = ".init_array")]
 static START_TOOLS: extern "C" fn() = {
     extern "C" fn start() {
-        if weftcl_settings::trace_dir().is_some() {
+        if weftcl_check::is_on() {
+            weftcl_runtime::observe::install(&weftcl_check::Checker);
+        } else if weftcl_settings::trace_dir().is_some() {
             weftcl_runtime::observe::install(&weftcl_trace::Tracer);
         }
     }
     start
+};
+
+/// The system calls this among the destructors of libraries, of which others may still release
+/// objects. A function that is registered now comes after them all.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static END_TOOLS: extern "C" fn() = {
+    extern "C" fn last(status: i32, _: usize) {
+        _ = std::panic::catch_unwind(|| weftcl_check::finish(status));
+    }
+    extern "C" fn end() {
+        if weftcl_check::is_on() {
+            // SAFETY: the library is never unloaded, so the function stays.
+            unsafe { weftcl_arch::c_library::on_exit(last) };
+        }
+    }
+    end
 };

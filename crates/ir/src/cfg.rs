@@ -150,8 +150,13 @@ pub struct Loops {
 
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
+        Self::down_to(u32::MAX, cfg, dominators)
+    }
+
+    /// Leaves out the loops below a depth, which bounds the time that it takes.
+    pub fn down_to(deepest: u32, cfg: &Cfg, dominators: &Dominators) -> Self {
         let mut loops: Table<LoopId, Loop> = Table::default();
-        let mut innermost = Table::filled(cfg.preds.len(), None);
+        let mut innermost: Table<Block, Option<LoopId>> = Table::filled(cfg.preds.len(), None);
         let mut reducible = true;
         for &header in &cfg.order {
             let later = |pred: &&Block| cfg.position(**pred) >= cfg.position(header);
@@ -160,7 +165,8 @@ impl Loops {
                 .filter(later)
                 .partition(|&&p| dominators.dominates(header, p));
             reducible &= entries.is_empty();
-            if latches.is_empty() {
+            let depth = innermost[header].map_or(1, |parent| loops[parent].depth + 1);
+            if latches.is_empty() || depth > deepest {
                 continue;
             }
             latches.dedup();
@@ -174,7 +180,6 @@ impl Loops {
                 }
             }
             blocks.sort_unstable_by_key(|&block| cfg.position(block));
-            let depth = parent.map_or(1, |parent| loops[parent].depth + 1);
             loops.push(Loop { header, parent, depth, blocks, latches });
         }
         Self { loops, innermost, reducible }

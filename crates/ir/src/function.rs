@@ -177,6 +177,11 @@ impl Function {
         !self.blocks.is_empty()
     }
 
+    /// The size of its own private variables.
+    pub fn private_bytes(&self) -> u64 {
+        self.slots.values().map(|slot| slot.size).fold(0, u64::saturating_add)
+    }
+
     pub fn new_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod broadcast;
 mod builder;
 pub mod cfg;
 mod entity;
@@ -14,6 +15,7 @@ pub mod eval;
 mod function;
 mod indirect;
 mod link;
+mod lockstep;
 mod module;
 mod op;
 pub mod sub_group;
@@ -25,12 +27,12 @@ pub use entity::{Block, Entity, FuncId, GlobalId, Slot, Table, Value};
 pub use function::{Args, BlockData, Edge, Function, Inline, Loc, SlotData, Terminator, ValueData};
 pub use link::{LinkError, link};
 pub use module::{
-    AccessQualifier, ArgInfo, ArgKind, Global, ImageKind, KernelInfo, Linkage, Module, Reloc,
-    RelocTarget,
+    AccessQualifier, ArgInfo, ArgKind, Global, ImageKind, KernelInfo, Language, Linkage, Module,
+    Reloc, RelocTarget, Text,
 };
 pub use op::{
-    Access, Atomic, AtomicOp, BinOp, Cast, Cmp, HostCall, Op, Order, Query, Scope, Space, Type,
-    UnOp,
+    Access, Atomic, AtomicOp, BinOp, Cast, Cmp, HostCall, Mark, Op, Order, Query, Scope, Space,
+    Type, UnOp,
 };
 pub use sub_group::SubGroupOp;
 pub use verify::{VerifyError, verify, verify_function};

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Entity, FuncId, Function, Global, GlobalId, Linkage, Loc, Module, Op, RelocTarget, Table,
+    Entity, FuncId, Function, Global, GlobalId, Linkage, Loc, Module, Op, RelocTarget, Table, Text,
 };
 
 /// Why units do not make a program.
@@ -20,7 +20,9 @@ pub fn link(units: Vec<Module>) -> Result<Module, LinkError> {
     let mut linked = Module::default();
     let (mut functions, mut globals) = (FxHashMap::default(), FxHashMap::default());
     for unit in units {
-        let files: Vec<u16> = unit.files.iter().map(|name| linked.file(name)).collect();
+        let file = |(index, name): (u16, &String)| linked.file(name, unit.texts.get(&index));
+        let files: Vec<u16> = (0..=u16::MAX).zip(&unit.files).map(file).collect();
+        linked.language = linked.language.max(unit.language);
         let function_ids = place(&unit.functions, &mut linked.functions, &mut functions)?;
         let global_ids = place(&unit.globals, &mut linked.globals, &mut globals)?;
         let rename = |target| match target {
@@ -164,9 +166,11 @@ impl Function {
 }
 
 impl Module {
-    /// The index of a file name, which is added if it is new.
-    fn file(&mut self, name: &str) -> u16 {
-        let index = self.files.iter().position(|file| file == name).unwrap_or_else(|| {
+    /// The index of a file name, which is added if it is new or has another text.
+    fn file(&mut self, name: &str, text: Option<&Text>) -> u16 {
+        let is_same = |(index, file)| file == name && self.texts.get(&(index as u16)) == text;
+        let index = self.files.iter().enumerate().position(is_same).unwrap_or_else(|| {
+            self.texts.extend(text.map(|text| (self.files.len() as u16, text.clone())));
             self.files.push(name.to_owned());
             self.files.len() - 1
         });

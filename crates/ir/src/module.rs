@@ -1,5 +1,7 @@
 //! Modules: functions, variables, and what the host needs to know about kernels.
 
+use std::collections::BTreeMap;
+
 use crate::{FuncId, Function, GlobalId, Space, Table};
 
 /// A translation unit or a linked program.
@@ -12,6 +14,22 @@ pub struct Module {
     pub globals: Table<GlobalId, Global>,
     /// The file names that [`crate::Loc`] refers to.
     pub files: Vec<String>,
+    /// By the index of a file, for the checker to quote. Only a module with marks has any.
+    pub texts: BTreeMap<u16, Text>,
+    pub language: Language,
+}
+
+/// The lines of a file, by their numbers.
+pub type Text = BTreeMap<u32, String>;
+
+/// What a module was read from, which decides what the checker may hold against it. A program of
+/// several has the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Language {
+    #[default]
+    OpenClC,
+    SpirV,
+    Ptx,
 }
 
 impl Module {
@@ -78,8 +96,10 @@ pub enum RelocTarget {
 pub struct KernelInfo {
     pub args: Vec<ArgInfo>,
     pub required_size: Option<[u32; 3]>,
-    /// The sub-group width that the kernel requires.
+    /// The sub-group width that the kernel requires, or that its language gives it.
     pub sub_group_size: Option<u32>,
+    /// How many sub-groups the kernel requires in a work-group.
+    pub sub_group_count: Option<u32>,
     /// Whether a launch's local size need not divide its global size. The last work-groups are
     /// then smaller, even than the required size.
     pub non_uniform: bool,

@@ -125,6 +125,36 @@ vocabulary! {
     /// The work-items for which an atomic, a fence or a barrier holds.
     Scope { WorkItem "work_item", SubGroup "sub_group", WorkGroup "work_group", Device "device", System "system", }
 
+    /// What the source says and no other instruction does. A front end gives these only to a
+    /// device that checks kernels.
+    Mark {
+        /// Operands: the address of a slot, whose variable is declared here with no value.
+        Declare "declare",
+        /// Operands: a slot's or a variable's address or a kernel's parameter, and the size in bytes
+        /// of the numbers that it holds, [`Mark::UNION`] or [`Mark::BYTES`].
+        Elements "elements",
+        /// The next instruction moves bytes of a larger whole, which may be padding.
+        Bulk "bulk",
+        /// Operands: the alignment of a whole, and how far past a multiple of that the next access is.
+        Within "within",
+        /// Operands: two sizes in bytes. Elements of the first are taken for ones of the second.
+        Reinterpret "reinterpret",
+        /// Operands: the `CLK_*_MEM_FENCE` flags of the next barrier.
+        Fences "fences",
+        /// Operands: a number for the turns of the loops around the next barrier.
+        Turn "turn",
+        /// Operands: values that leave the kernel here.
+        Use "use",
+        /// Operands: an index into an array that is only a part of its object, and the array's length.
+        Subscript "subscript",
+        /// Operands: those of a `mad`.
+        Mad "mad",
+        /// Operands: an image; a sampler's bits or [`Mark::NO_SAMPLER`], perhaps with [`Mark::LAYERS`];
+        /// and a coordinate for each of the descriptor's three axes.
+        ReadTexel "read_texel", WriteTexel "write_texel",
+        TexelWritten "texel_written",
+    }
+
     /// Services of the device. Each takes up to three `I64` operands and gives an `I64`.
     HostCall {
         /// Operands: the format string, the packed arguments and their size in bytes.
@@ -140,6 +170,8 @@ vocabulary! {
         Enqueue "enqueue", DefaultQueue "default_queue", AskOfBlock "ask_of_block",
         CreateEvent "create_event", RetainEvent "retain_event", ReleaseEvent "release_event",
         IsEvent "is_event", SetEvent "set_event", ProfileEvent "profile_event",
+        /// No operands. Gives a count of the device's clock cycles.
+        Clock "clock",
     }
 }
 
@@ -195,6 +227,16 @@ impl Type {
         let spare = 64 - self.bits().max(1);
         (bits << spare) as i64 >> spare
     }
+}
+
+impl Mark {
+    /// Its members have numbers of different sizes.
+    pub const UNION: u32 = 0;
+    /// It holds plain `char`s, which may stand for anything.
+    pub const BYTES: u32 = u32::MAX;
+    pub const NO_SAMPLER: u32 = 0x100;
+    /// The third axis counts the layers of an array.
+    pub const LAYERS: u32 = 0x200;
 }
 
 impl Space {
@@ -275,6 +317,10 @@ pub enum Op {
     /// The result with this index of the call that is the operand.
     Result(u32),
     Host(HostCall),
+    Mark(Mark),
+    /// Calls the C function whose address is the first operand. All operands and the result are `I64`.
+    /// Only the checker makes it, and only the simple form runs it.
+    Native,
     /// A pure operation of up to three operands, which only the back end that made it understands.
     /// It lets that back end run the scalar passes again after it has begun to lower a kernel.
     Machine(u8),

@@ -184,6 +184,8 @@ impl Checker<'_> {
                 }
                 _ => ty != Void,
             },
+            (Op::Mark(_), _) => ty == Void && !args.contains(&Void),
+            (Op::Native, [_, ..]) => ty == I64 && args.iter().all(|&arg| arg == I64),
             (Op::Machine(_), _) => ty != Void && args.len() <= 3,
             (Op::Host(_), _) => ty == I64 && args.len() <= 3 && args.iter().all(|&arg| arg == I64),
             _ => false,

@@ -20,13 +20,10 @@ pub const FILE_ASSEMBLY: c_int = 0;
 pub const FILE_OBJECT: c_int = 1;
 pub const VERIFIER_RETURN_STATUS: c_int = 2;
 pub const SEVERITY_ERROR: c_int = 0;
-
-/// LLVM's name for this architecture's back end, and the triple to compile for.
-pub const TARGET: (&str, &CStr) = if cfg!(target_arch = "aarch64") {
-    ("AArch64", c"aarch64-unknown-linux-gnu")
-} else {
-    ("X86", c"x86_64-unknown-linux-gnu")
-};
+pub const KIND_FLOAT: c_int = 2;
+pub const KIND_DOUBLE: c_int = 3;
+pub const KIND_INTEGER: c_int = 8;
+pub const KIND_VECTOR: c_int = 13;
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
@@ -46,30 +43,62 @@ macro_rules! functions {
 }
 
 functions! {
+    LLVMBuildBitCast(Ref, Ref, Ref, Text) -> Ref;
+    LLVMBuildCall2(Ref, Ref, Ref, *mut Ref, c_uint, Text) -> Ref;
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
     LLVMContextSetDiagnosticHandler(Ref, extern "C" fn(Ref, *mut c_void), *mut c_void);
+    LLVMCopyStringRepOfTargetData(Ref) -> Message;
+    LLVMCreateBuilderInContext(Ref) -> Ref;
     LLVMCreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Ref;
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMCreateTargetDataLayout(Ref) -> Ref;
     LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
-    LLVMCopyStringRepOfTargetData(Ref) -> Message;
+    LLVMDisposeBuilder(Ref);
     LLVMDisposeErrorMessage(Message);
     LLVMDisposeMemoryBuffer(Ref);
     LLVMDisposeMessage(Message);
+    LLVMFloatTypeInContext(Ref) -> Ref;
+    LLVMGetAlignment(Ref) -> c_uint;
     LLVMGetBufferSize(Ref) -> usize;
     LLVMGetBufferStart(Ref) -> *const u8;
+    LLVMGetCalledValue(Ref) -> Ref;
     LLVMGetDiagInfoDescription(Ref) -> Message;
     LLVMGetDiagInfoSeverity(Ref) -> c_int;
+    LLVMGetElementType(Ref) -> Ref;
     LLVMGetErrorMessage(Ref) -> Message;
+    LLVMGetFirstBasicBlock(Ref) -> Ref;
+    LLVMGetFirstFunction(Ref) -> Ref;
+    LLVMGetFirstInstruction(Ref) -> Ref;
     LLVMGetHostCPUFeatures() -> Message;
     LLVMGetHostCPUName() -> Message;
+    LLVMGetIntTypeWidth(Ref) -> c_uint;
+    LLVMGetIntrinsicDeclaration(Ref, c_uint, *mut Ref, usize) -> Ref;
+    LLVMGetIntrinsicID(Ref) -> c_uint;
+    LLVMGetModuleContext(Ref) -> Ref;
+    LLVMGetModuleDataLayout(Ref) -> Ref;
+    LLVMGetNextBasicBlock(Ref) -> Ref;
+    LLVMGetNextFunction(Ref) -> Ref;
+    LLVMGetNextInstruction(Ref) -> Ref;
+    LLVMGetOperand(Ref, c_uint) -> Ref;
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> c_int;
+    LLVMGetTypeKind(Ref) -> c_int;
+    LLVMGlobalGetValueType(Ref) -> Ref;
     LLVMInstallFatalErrorHandler(extern "C" fn(Text));
+    LLVMIsAIntrinsicInst(Ref) -> Ref;
+    LLVMIsALoadInst(Ref) -> Ref;
+    LLVMIsASelectInst(Ref) -> Ref;
+    LLVMLookupIntrinsicID(Text, usize) -> c_uint;
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> c_int;
+    LLVMPositionBuilderBefore(Ref, Ref);
     LLVMPrintModuleToString(Ref) -> Message;
     LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    LLVMSetAlignment(Ref, c_uint);
+    LLVMSetOperand(Ref, c_uint, Ref);
+    LLVMSizeOfTypeInBits(Ref, Ref) -> u64;
     LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> c_int;
+    LLVMTypeOf(Ref) -> Ref;
+    LLVMVectorType(Ref, c_uint) -> Ref;
     LLVMVerifyModule(Ref, c_int, *mut Message) -> c_int;
 }
 
@@ -88,7 +117,7 @@ impl Api {
         let library = unsafe { Library::new(path) }.map_err(|error| error.to_string())?;
         let api = Self::bind(&library, version(&library)?)?;
         for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
-            let name = format!("LLVMInitialize{}{part}", TARGET.0);
+            let name = format!("LLVMInitialize{}{part}", weftcl_arch::TARGET.llvm_back_end);
             // SAFETY: these functions take and give nothing, and may be called at any time.
             unsafe { lookup::<unsafe extern "C" fn()>(&library, &name)?() }
         }

@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -19,19 +19,12 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Helper {
     program: PathBuf,
     hello: Hello,
-    /// The process that `pool` belongs to.
+    /// The process that `idle` belongs to.
     owner: u32,
-    pool: Mutex<Pool>,
+    idle: Mutex<Vec<Connection>>,
     /// The first answer to a greeting. A refusal is final, so that it costs one process only.
     found: OnceLock<Result<Info, Error>>,
-    abandoned: AtomicBool,
     peak_memory: AtomicU64,
-}
-
-#[derive(Default)]
-struct Pool {
-    idle: Vec<Arc<Connection>>,
-    busy: Vec<Arc<Connection>>,
 }
 
 impl Helper {
@@ -50,16 +43,15 @@ impl Helper {
             program,
             hello: Hello { llvm, limits },
             owner: std::process::id(),
-            pool: Mutex::default(),
+            idle: Mutex::default(),
             found,
-            abandoned: AtomicBool::new(false),
             peak_memory: AtomicU64::new(0),
         }
     }
 
     /// Blocks until the job is done.
     pub fn compile(&self, job: &Job) -> Result<Vec<u8>, Error> {
-        let spare = self.pool().and_then(|mut pool| pool.idle.pop());
+        let spare = self.idle().and_then(|mut idle| idle.pop());
         // A spare process may have exited since its last job, so its death says nothing of this one.
         let (connection, reply) = match spare.map(|spare| (self.run(&spare, job), spare)) {
             Some((reply, spare)) if !reply.as_ref().is_err_and(|error| !timed_out(error)) => {
@@ -78,7 +70,6 @@ impl Helper {
             }
             Err(error) => {
                 connection.hang_up();
-                self.check_not_abandoned()?;
                 Err(Error::Failed(if timed_out(&error) {
                     format!("LLVM took more than {:?}", self.hello.limits.job)
                 } else {
@@ -103,34 +94,18 @@ impl Helper {
         self.peak_memory.load(Ordering::Relaxed)
     }
 
-    /// Ends the processes, and makes the running jobs and all later ones fail at once.
-    pub fn abandon(&self) {
-        self.abandoned.store(true, Ordering::SeqCst);
-        if let Some(pool) = self.pool() {
-            pool.idle.iter().chain(&pool.busy).for_each(|connection| connection.hang_up());
-        }
-    }
-
     /// `None` after a `fork`: the sockets are the parent's, and the lock may be held for ever.
-    fn pool(&self) -> Option<MutexGuard<'_, Pool>> {
-        (std::process::id() == self.owner).then(|| self.pool.lock())
+    fn idle(&self) -> Option<MutexGuard<'_, Vec<Connection>>> {
+        (std::process::id() == self.owner).then(|| self.idle.lock())
     }
 
-    fn release(&self, connection: Arc<Connection>) {
-        if let Some(mut pool) = self.pool() {
-            pool.idle.push(connection);
+    fn release(&self, connection: Connection) {
+        if let Some(mut idle) = self.idle() {
+            idle.push(connection);
         }
     }
 
-    fn check_not_abandoned(&self) -> Result<(), Error> {
-        if self.abandoned.load(Ordering::SeqCst) {
-            return Err(Error::Unavailable("the process is exiting".into()));
-        }
-        Ok(())
-    }
-
-    fn start(&self) -> Result<Arc<Connection>, Error> {
-        self.check_not_abandoned()?;
+    fn start(&self) -> Result<Connection, Error> {
         if let Some(Err(refusal)) = self.found.get() {
             return Err(refusal.clone());
         }
@@ -143,7 +118,6 @@ impl Helper {
             let never_ran = self.found.get().is_none() && hung_up(&error);
             Err(if lasting || never_ran { Error::Unavailable(text) } else { Error::Failed(text) })
         });
-        self.check_not_abandoned()?;
         match &started {
             Ok((_, info)) => drop(self.found.set(Ok(info.clone()))),
             Err(refusal @ Error::Unavailable(_)) => drop(self.found.set(Err(refusal.clone()))),
@@ -152,9 +126,8 @@ impl Helper {
         started.map(|(connection, _)| connection)
     }
 
-    fn greet(&self) -> io::Result<Result<(Arc<Connection>, Info), Error>> {
+    fn greet(&self) -> io::Result<Result<(Connection, Info), Error>> {
         let (connection, starter) = Connection::open(&self.program)?;
-        let connection = Arc::new(connection);
         let reply = self.exchange(&connection, START_TIMEOUT, |socket| self.hello.send(socket));
         connection::reap(starter);
         Ok(match reply?.outcome {
@@ -163,31 +136,21 @@ impl Helper {
         })
     }
 
-    fn run(&self, connection: &Arc<Connection>, job: &Job) -> io::Result<Reply> {
+    fn run(&self, connection: &Connection, job: &Job) -> io::Result<Reply> {
         self.exchange(connection, self.hello.limits.job, |socket| job.send(socket))
     }
 
-    /// Sends one message and waits for the reply, where [`Self::abandon`] can interrupt it.
+    /// Sends one message and waits for the reply.
     fn exchange(
         &self,
-        connection: &Arc<Connection>,
+        connection: &Connection,
         timeout: Duration,
         send: impl FnOnce(&std::os::unix::net::UnixStream) -> io::Result<()>,
     ) -> io::Result<Reply> {
         let socket = connection.socket().ok_or(ErrorKind::BrokenPipe)?;
         socket.set_write_timeout(Some(START_TIMEOUT))?;
         socket.set_read_timeout(Some(timeout))?;
-        if let Some(mut pool) = self.pool() {
-            pool.busy.push(connection.clone());
-        }
-        if self.abandoned.load(Ordering::SeqCst) {
-            connection.hang_up();
-        }
-        let reply = send(socket).and_then(|()| Reply::receive(socket));
-        if let Some(mut pool) = self.pool() {
-            pool.busy.retain(|each| !Arc::ptr_eq(each, connection));
-        }
-        reply.inspect(|reply| {
+        send(socket).and_then(|()| Reply::receive(socket)).inspect(|reply| {
             self.peak_memory.fetch_max(reply.peak_memory, Ordering::Relaxed);
         })
     }

@@ -4,9 +4,11 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
+use weftcl_arch::{TARGET, has_doubtful_instruction};
+
 use crate::api::{self, Api, Ref};
 use crate::server::die;
-use crate::{Emit, Info, Job};
+use crate::{Emit, Info, Job, flaws};
 
 /// What all jobs share. It lasts as long as the process, so it frees nothing.
 pub struct Compiler {
@@ -21,7 +23,7 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(library: &Path) -> Result<Self, String> {
         let api = Api::load(library)?;
-        let triple = api::TARGET.1;
+        let triple = TARGET.llvm_triple;
         // SAFETY: every argument is a live string, a place for a result or an earlier result.
         unsafe {
             (api.LLVMInstallFatalErrorHandler)(on_fatal_error);
@@ -29,12 +31,15 @@ impl Compiler {
             if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {
                 return Err(api.take(message));
             }
-            let (cpu, features) = ((api.LLVMGetHostCPUName)(), (api.LLVMGetHostCPUFeatures)());
+            let (cpu, found) =
+                ((api.LLVMGetHostCPUName)(), api.take((api.LLVMGetHostCPUFeatures)()));
+            let features = found.split_terminator(',').chain(TARGET.llvm_features.iter().copied());
+            let features = Vec::from_iter(features).join(",") + "\0";
             let machine = (api.LLVMCreateTargetMachine)(
                 target,
                 triple.as_ptr(),
                 cpu,
-                features,
+                features.as_ptr().cast(),
                 api::OPT_LEVEL_DEFAULT,
                 api::RELOC_PIC,
                 api::CODE_MODEL_SMALL,
@@ -61,13 +66,35 @@ impl Compiler {
             let context = (api.LLVMContextCreate)();
             let state = std::ptr::from_ref(api).cast_mut().cast();
             (api.LLVMContextSetDiagnosticHandler)(context, on_diagnostic, state);
-            let result = reply(self.parse(context, job.ir).and_then(|module| {
-                self.optimize(module, job.passes)?;
-                self.emit(module, job.emit)
-            }));
+            let result = reply(self.compile(context, job));
             (api.LLVMContextDispose)(context);
             result
         }
+    }
+
+    /// # Safety
+    /// `context` must be live.
+    unsafe fn compile(&self, context: Ref, job: &Job) -> Result<Vec<u8>, String> {
+        for is_fenced in [false, true] {
+            // SAFETY: the module is the context's, and has been verified.
+            let output = unsafe {
+                let module = self.parse(context, job.ir)?;
+                self.optimize(module, job.passes)?;
+                match self.info.version.split('.').next().and_then(|major| major.parse().ok()) {
+                    Some(17) => flaws::align_loads(&self.api, module),
+                    Some(21..) => flaws::fence_masked_stores(&self.api, module),
+                    _ => {}
+                }
+                if is_fenced {
+                    flaws::fence_selects(&self.api, module);
+                }
+                self.emit(module, job.emit)?
+            };
+            if job.emit != Emit::Object || !has_doubtful_instruction(&output) {
+                return Ok(output);
+            }
+        }
+        Err("LLVM keeps choosing an instruction that it is known to get wrong".into())
     }
 
     /// # Safety

@@ -44,7 +44,7 @@ impl Connection {
         (identity(&self.socket) == self.identity).then_some(&self.socket)
     }
 
-    /// Ends the helper, and wakes the thread that waits for it.
+    /// Ends the helper, even if the child of a fork holds the socket too.
     pub fn hang_up(&self) {
         if let Some(socket) = self.socket() {
             let _ = socket.shutdown(Shutdown::Both);

@@ -3,15 +3,32 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Choice, OLDEST_LLVM};
 
+/// A package may put a libLLVM in a directory of this name, beside the helper program.
+pub const BUNDLE: &str = "llvm";
+
+/// The libraries in the bundle of a helper program, if that belongs to its owner or to root.
+pub fn bundled(program: &Path) -> Vec<PathBuf> {
+    let owner = |path: &Path| Some(path.metadata().ok()?.uid());
+    let bundle = program.with_file_name(BUNDLE);
+    let is_trusted = [owner(program), Some(0)].contains(&owner(&bundle));
+    if is_trusted { entries(&bundle, "libLLVM") } else { Vec::new() }
+}
+
 /// The libraries to try, best first.
 pub fn candidates(choice: &Choice) -> Vec<PathBuf> {
     match choice {
-        Choice::Search => newest_first(usual_directories()),
-        Choice::Path(path) if path.is_dir() => newest_first(vec![path.clone(), path.join("lib")]),
+        Choice::Search => {
+            let own = env::current_exe().map(|program| bundled(&program)).unwrap_or_default();
+            newest_first([own, libraries_in(usual_directories())].concat())
+        }
+        Choice::Path(path) if path.is_dir() => {
+            newest_first(libraries_in(vec![path.clone(), path.join("lib")]))
+        }
         // `dlopen` would search for a name without a slash.
         Choice::Path(path) => vec![std::path::absolute(path).unwrap_or_else(|_| path.clone())],
         Choice::None => Vec::new(),
@@ -27,8 +44,8 @@ pub fn advice(choice: &Choice, failures: &[String]) -> String {
     let tried: String = failures.iter().map(|failure| format!("\n  {failure}")).collect();
     format!(
         "found no usable libLLVM {OLDEST_LLVM} or later {place}{tried}\n\
-         Install Rust with rustup, or a package such as libllvm19 (apt, conda-forge) or llvm-libs \
-         (dnf, pacman), or set WEFT_LLVM to the library's path"
+         Install Rust with rustup, or a package such as libllvm19 (apt, conda-forge), llvm-libs \
+         (dnf, pacman) or the wheel weftcl-llvm, or set WEFT_LLVM to the library's path"
     )
 }
 
@@ -68,12 +85,21 @@ fn entries(directory: &Path, prefix: &str) -> Vec<PathBuf> {
     paths
 }
 
-fn newest_first(mut directories: Vec<PathBuf>) -> Vec<PathBuf> {
+/// Tells whether a path leads to something that no earlier one did.
+fn novelty() -> impl FnMut(&Path) -> bool {
     let mut seen = HashSet::new();
-    let mut is_new = |path: &Path| path.canonicalize().is_ok_and(|real| seen.insert(real));
-    directories.retain(|directory| is_new(directory));
-    let mut found = Vec::new();
-    for path in directories.iter().flat_map(|directory| entries(directory, "libLLVM")) {
+    move |path| path.canonicalize().is_ok_and(|real| seen.insert(real))
+}
+
+fn libraries_in(directories: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut is_new = novelty();
+    let distinct = directories.iter().filter(|directory| is_new(directory));
+    distinct.flat_map(|directory| entries(directory, "libLLVM")).collect()
+}
+
+fn newest_first(libraries: Vec<PathBuf>) -> Vec<PathBuf> {
+    let (mut found, mut is_new) = (Vec::new(), novelty());
+    for path in libraries {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // Some files with such names are linker scripts of one line.
         let is_library = || path.metadata().is_ok_and(|file| file.len() > 4096);

@@ -9,6 +9,7 @@ mod client;
 mod compiler;
 mod connection;
 mod find;
+mod flaws;
 mod server;
 mod wire;
 
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use client::Helper;
+pub use find::{BUNDLE, bundled};
 pub use server::serve;
 
 /// The first LLVM whose text form has opaque pointers by default.

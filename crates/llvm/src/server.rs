@@ -122,17 +122,8 @@ fn detach() {
         if libc::fork() != 0 {
             exit();
         }
-        // One heap that grows in large steps and keeps its pages between jobs.
-        #[cfg(target_env = "gnu")]
-        for (option, value) in [
-            (libc::M_ARENA_MAX, 1),
-            (libc::M_TOP_PAD, 4 << 20),
-            (libc::M_TRIM_THRESHOLD, 64 << 20),
-            (libc::M_MMAP_THRESHOLD, 16 << 20),
-        ] {
-            libc::mallopt(option, value);
-        }
     }
+    weftcl_arch::c_library::keep_heap();
 }
 
 fn lower_limit(resource: i32, value: u64) {

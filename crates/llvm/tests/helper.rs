@@ -33,11 +33,12 @@ fn main() -> ExitCode {
     unsafe { std::env::set_var(MARK, std::process::id().to_string()) };
     let tests = tests![
         objects_load_and_run,
+        known_flaws_are_avoided,
         bad_jobs_fail_alone,
         a_job_beyond_the_memory_limit_fails_alone,
         what_is_missing_is_named,
         a_killed_or_idle_helper_is_replaced,
-        slow_jobs_time_out_or_are_abandoned,
+        slow_jobs_time_out,
         the_host_has_no_child_and_lends_no_descriptor,
         a_forked_host_gets_a_helper_of_its_own,
     ];
@@ -105,6 +106,48 @@ fn objects_load_and_run() {
     assert_eq!(helpers().len(), 1);
 }
 
+/// Left alone, LLVM 17 gets `pick` wrong on x86-64, and LLVM 22 the others with AVX-512.
+fn known_flaws_are_avoided() {
+    let merge = "
+        %after = getelementptr i32, ptr %p, i64 4
+        %v = load <4 x i32>, ptr %p, align 1
+        %x = load volatile <4 x i32>, ptr %after, align 1
+        %kept = and <4 x i32> %v, <i32 5, i32 5, i32 5, i32 5>
+        %taken = and <4 x i32> %x, <i32 -6, i32 -6, i32 -6, i32 -6>
+        %merged = or <4 x i32> %kept, %taken
+        %is_less = icmp slt <4 x i32> %v, %x
+        %chosen = select <4 x i1> %is_less, <4 x i32> %merged, <4 x i32> %v
+        store <4 x i32> %chosen, ptr %p, align 1";
+    let pick = "
+        %next = getelementptr float, ptr %p, i64 1
+        %low = load <4 x float>, ptr %p, align 1
+        %high = load <4 x float>, ptr %next, align 1
+        %both = shufflevector <4 x float> %low, <4 x float> %high,
+            <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+        %ends = shufflevector <8 x float> %both, <8 x float> poison, <2 x i32> <i32 0, i32 7>
+        %sum = fadd <2 x float> %ends, %ends
+        store <2 x float> %sum, ptr %p, align 1";
+    let narrow = "
+        %wide = load volatile <4 x i64>, ptr %p, align 1
+        %low = trunc <4 x i64> %wide to <4 x i32>
+        call void @llvm.masked.store.v4i32.p0(<4 x i32> %low, ptr %p, i32 1,
+            <4 x i1> <i1 false, i1 true, i1 false, i1 false>)";
+    let store = "declare void @llvm.masked.store.v4i32.p0(<4 x i32>, ptr, i32, <4 x i1>)";
+    let helper = helper();
+    let cases = [(merge, [25, 6, 20, 40]), (pick, [2, 56, 4, 40]), (narrow, [1, 4, 4, 40])];
+    for (body, want) in cases {
+        let ir = format!("{store} define void @f(ptr %p) nounwind {{ {body}\n ret void }}");
+        let object = Object::load(&helper.compile(&Job { ir: &ir, passes: "", ..JOB }).unwrap());
+        let (object, mut words) = (object.unwrap(), [1, 6, 4, 40, 28, 2, 17, 3]);
+        // SAFETY: this is the function's type, and the object is still loaded.
+        unsafe {
+            let f: extern "C" fn(*mut i32) = std::mem::transmute(object.symbol("f").unwrap());
+            f(words.as_mut_ptr());
+        }
+        assert_eq!(words[..4], want, "{body}");
+    }
+}
+
 fn bad_jobs_fail_alone() {
     let helper = helper();
     let circular = "define i8 @f() {\n%a = add i8 %b, 1\n%b = add i8 %a, 1\nret i8 %a\n}";
@@ -163,24 +206,14 @@ fn a_killed_or_idle_helper_is_replaced() {
     }
 }
 
-fn slow_jobs_time_out_or_are_abandoned() {
-    for (job, cause) in [(Duration::from_millis(50), "more than 50ms"), (Duration::MAX, "exiting")]
-    {
-        let helper = helper_with(Limits { job, ..Limits::default() });
-        helper.info().unwrap();
-        signal_helper(libc::SIGSTOP);
-        let error = std::thread::scope(|scope| {
-            let waiting = scope.spawn(|| helper.compile(&JOB).unwrap_err());
-            if job == Duration::MAX {
-                std::thread::sleep(Duration::from_millis(20));
-                helper.abandon();
-            }
-            waiting.join().unwrap()
-        });
-        signal_helper(libc::SIGCONT);
-        assert!(error.to_string().contains(cause), "{error}");
-        wait_until(|| helpers().is_empty());
-    }
+fn slow_jobs_time_out() {
+    let helper = helper_with(Limits { job: Duration::from_millis(50), ..Limits::default() });
+    helper.info().unwrap();
+    signal_helper(libc::SIGSTOP);
+    let error = helper.compile(&JOB).unwrap_err();
+    signal_helper(libc::SIGCONT);
+    assert!(error.to_string().contains("more than 50ms"), "{error}");
+    wait_until(|| helpers().is_empty());
 }
 
 fn the_host_has_no_child_and_lends_no_descriptor() {
@@ -205,7 +238,7 @@ fn a_forked_host_gets_a_helper_of_its_own() {
         let child = libc::fork();
         if child == 0 {
             let same = helper.compile(&JOB) == Ok(object);
-            helper.abandon();
+            drop(helper);
             libc::_exit(i32::from(!same));
         }
         libc::waitpid(child, &mut status, 0);

@@ -7,18 +7,13 @@
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, SymbolIndex};
+use weftcl_arch::TARGET;
 
 use crate::relocate::{Field, Via, classify};
 use crate::{Code, Draft, Error, bad, libcalls};
 
 type Header = FileHeader64<LE>;
 
-/// This machine, and the eight bytes that jump to the address in the eight after them.
-const HOST: (u16, [u8; 8]) = if cfg!(target_arch = "aarch64") {
-    (elf::EM_AARCH64, [0x50, 0, 0, 0x58, 0, 0x02, 0x1f, 0xd6]) // ldr x16, .+8; br x16
-} else {
-    (elf::EM_X86_64, [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc]) // jmp [rip + 2]
-};
 const STUB_BYTES: usize = 16;
 const CELL_OFFSET: usize = 8;
 const CACHE_LINE: u64 = 64;
@@ -50,7 +45,7 @@ impl Object {
         }
         for (position, &symbol) in stubs.iter().enumerate() {
             let offset = stub_offset(position);
-            draft.bytes()[offset..][..CELL_OFFSET].copy_from_slice(&HOST.1);
+            draft.bytes()[offset..][..CELL_OFFSET].copy_from_slice(&TARGET.far_jump);
             draft.relocate(offset + CELL_OFFSET, Field::Absolute64, file.address(symbol, base)?)?;
         }
         for Fixup { offset, field, via, symbol, stub, addend } in fixups {
@@ -96,7 +91,7 @@ struct File<'a> {
 impl<'a> File<'a> {
     fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let header = Header::parse(bytes).map_err(bad)?;
-        if header.e_type(LE) != elf::ET_REL || header.e_machine(LE) != HOST.0 {
+        if header.e_type(LE) != elf::ET_REL || header.e_machine(LE) != TARGET.elf_machine {
             return Err(bad("it is not a relocatable object for this processor"));
         }
         let sections = header.sections(LE, bytes).map_err(bad)?;
@@ -134,7 +129,7 @@ impl<'a> File<'a> {
             let Some(start) = self.offsets[patched.0] else { continue };
             for entry in entries {
                 let (kind, at) = (entry.r_type(LE, false), entry.r_offset(LE));
-                let (field, via) = classify(HOST.0, kind)
+                let (field, via) = classify(TARGET.elf_machine, kind)
                     .ok_or_else(|| bad(format!("it has a relocation of type {kind}")))?;
                 if at.saturating_add(field.bytes() as u64) > size {
                     return Err(bad("a relocation lies outside its section"));

@@ -47,16 +47,9 @@ impl Draft {
         unsafe { std::slice::from_raw_parts_mut(self.0.start, self.0.len) }
     }
 
-    pub fn finish(self) -> Result<Code, Error> {
+    pub fn finish(mut self) -> Result<Code, Error> {
+        weftcl_arch::publish_code(self.bytes());
         let Mapping { start, len } = self.0;
-        #[cfg(target_arch = "aarch64")]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: *mut u8, end: *mut u8);
-            }
-            // SAFETY: the range is mapped.
-            unsafe { __clear_cache(start, start.add(len)) };
-        }
         // SAFETY: the pages are ours, and no reference to them outlives `self`.
         if unsafe { libc::mprotect(start.cast(), len, libc::PROT_READ | libc::PROT_EXEC) } != 0 {
             return Err(os_error());

@@ -17,7 +17,7 @@ const SOURCE: &str = r#"
 
 fn compile(name: &str, source: &str) -> Vec<u8> {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("loader-{name}.o"));
-    let mut cc = Command::new("cc")
+    let mut cc = Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
         .args(["-xc", "-", "-c", "-O1", "-fPIC", "-fno-builtin", "-fno-stack-protector", "-o"])
         .arg(&path)
         .stdin(Stdio::piped())

@@ -9,6 +9,8 @@ use crate::driver::api::LIMIT_STACK_BYTES;
 use crate::driver::{Context, Queue, call};
 use crate::mark::Clock;
 use crate::memory::{Block, Kind, Pool};
+use crate::texture::Textures;
+use crate::transfer::Fillers;
 use crate::wait::Waiter;
 
 /// The stack of each thread, once a kernel is recursive. The driver sets it aside for every thread
@@ -22,13 +24,25 @@ pub struct Card {
     pub pool: Pool,
     pub waiter: Waiter,
     pub clock: Clock,
+    pub textures: Textures,
+    pub fillers: Fillers,
     errands: OnceLock<Arc<Queue>>,
 }
 
 impl Card {
     pub fn new(context: Context, target: Target, driver_version: i32, pool: Pool) -> &'static Self {
-        let (waiter, clock, errands) = Default::default();
-        Box::leak(Box::new(Self { context, target, driver_version, pool, waiter, clock, errands }))
+        let (waiter, clock, textures, fillers, errands) = Default::default();
+        Box::leak(Box::new(Self {
+            context,
+            target,
+            driver_version,
+            pool,
+            waiter,
+            clock,
+            textures,
+            fillers,
+            errands,
+        }))
     }
 
     pub fn open_queue(&'static self) -> Result<Queue> {

@@ -170,6 +170,11 @@ impl Accelerator for Gpu {
         Ok(Box::new(Block::new(self.card, if roams { Kind::Managed } else { Kind::Pinned }, size)?))
     }
 
+    unsafe fn pin(&self, bytes: Bytes) -> Result<Box<dyn Allocation>> {
+        // SAFETY: the caller's promise.
+        Ok(Box::new(unsafe { memory::Borrowed::new(self.card, bytes) }?))
+    }
+
     fn is_pinned(&self, bytes: Bytes) -> bool {
         memory::is_common(bytes)
     }

@@ -9,6 +9,7 @@ use weftcl_ptx::{self as ptx, Launch, Memory, Range};
 use weftcl_runtime::device::{
     Allocation, Arg, Bytes, DeviceKernel, Epilogue, KernelLimits, NdRange,
 };
+use weftcl_settings::log;
 
 use crate::Result;
 use crate::card::Card;
@@ -70,12 +71,9 @@ impl Kernel {
         }
         let variables = self.program.variables()?;
         // SAFETY: the caller's promise is the same.
-        let converted = unsafe { convert_args(args) };
+        let mut converted = unsafe { convert_args(args) };
+        let Plan { compiled, heat, is_final } = self.plan(stream, range, &mut converted)?;
         let mut launch = Launch { variables: variables.address, ..describe(range, &converted) };
-        let Plan { compiled, heat, is_final } = match stream.is_captured() {
-            true => Plan::for_now(self.tiers.best(&launch)?),
-            false => self.tiers.plan(&launch)?,
-        };
         let buffer = self.prints.then(|| printf::buffer(stream)).transpose()?;
         launch.printf = buffer.as_ref().map_or(0, |buffer| buffer.address() as u64);
 
@@ -103,6 +101,20 @@ impl Kernel {
             }
             printout.map_or(Ok(()), |printout| printout.print())
         })))
+    }
+
+    /// Chooses the code for a launch, and gives its images the textures which that needs.
+    #[inline]
+    fn plan(&self, stream: &GpuStream, range: &NdRange, args: &mut [ptx::Arg]) -> Result<Plan> {
+        let plan = match stream.is_captured() {
+            true => Plan::for_now(self.tiers.best(&describe(range, args))?),
+            false => self.tiers.plan(&describe(range, args))?,
+        };
+        let Card { context, textures, .. } = stream.card;
+        textures.bind(context, &plan.compiled.code, args).map(|()| plan).or_else(|error| {
+            log!("{} on the GPU uses its general code: {error}", self.tiers.name);
+            self.tiers.general_plan()
+        })
     }
 }
 
@@ -160,7 +172,7 @@ unsafe fn convert_args(args: &[Arg]) -> SmallVec<[ptx::Arg<'_>; 12]> {
         }
         Arg::Local(size) => ptx::Arg::Local(size as u32),
         Arg::Image { descriptor, pixels } => {
-            ptx::Arg::Image { descriptor: host(descriptor), pixels: device(pixels) }
+            ptx::Arg::Image { descriptor: host(descriptor), pixels: device(pixels), texture: 0 }
         }
     };
     args.iter().map(convert).collect()

@@ -15,6 +15,7 @@ mod program;
 mod recording;
 mod repeat;
 mod stream;
+mod texture;
 mod tier;
 mod transfer;
 mod wait;

@@ -115,6 +115,7 @@ impl Drop for Block {
         if card.context.is_inherited() {
             return;
         }
+        card.textures.forget(&card.context, bytes);
         let limit = card.pool.spare_limit(kind);
         if bytes.size > limit {
             return free(card, kind, bytes);
@@ -124,6 +125,45 @@ impl Drop for Block {
         spare.bytes += bytes.size;
         drop(spare);
         trim(card, kind, limit);
+    }
+}
+
+/// The application's own memory, while it is pinned.
+pub struct Borrowed {
+    card: &'static Card,
+    address: usize,
+}
+
+impl Borrowed {
+    /// # Safety
+    ///
+    /// The bytes outlive the result.
+    pub unsafe fn new(card: &'static Card, Bytes { address, size }: Bytes) -> Result<Self> {
+        let flags = HOST_PORTABLE_AND_MAPPED;
+        // SAFETY: the caller's promise.
+        unsafe { call!(card.context, cuMemHostRegister_v2(address, size, flags)) }?;
+        COMMON.get().write().insert(address, address + size);
+        let (borrowed, mut mapped) = (Self { card, address }, 0);
+        // SAFETY: the pointer is to a live address.
+        unsafe { call!(card.context, cuMemHostGetDevicePointer_v2(&mut mapped, address, 0)) }?;
+        let elsewhere = || DeviceError("the GPU has other addresses for the host's memory".into());
+        (mapped == address).then_some(borrowed).ok_or_else(elsewhere)
+    }
+}
+
+impl Allocation for Borrowed {
+    fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if !self.card.context.is_inherited() {
+            COMMON.get().write().remove(&self.address);
+            // SAFETY: `new` registered it, and nothing uses it.
+            let _ = unsafe { call!(self.card.context, cuMemHostUnregister(self.address)) };
+        }
     }
 }
 

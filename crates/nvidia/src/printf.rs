@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use weftcl_ptx::printf::{self, BUFFER_BYTES, HEADER_BYTES};
-use weftcl_runtime::device::Allocation;
+use weftcl_runtime::device::{Allocation, Engine};
 use weftcl_settings::log;
 
 use crate::Result;
@@ -45,7 +45,7 @@ pub fn buffer(stream: &GpuStream) -> Result<Block> {
     let buffer = Block::new(stream.card, Kind::Device, BUFFER_BYTES)?;
     let header = Move::range(0, buffer.address(), HEADER_BYTES);
     // SAFETY: the header is within the buffer, which the launch keeps.
-    unsafe { transfer::fill(stream.queue()?, &[0], header.to, header.extent) }?;
+    unsafe { stream.fill(&[0], header.to, header.extent) }?;
     Ok(buffer)
 }
 

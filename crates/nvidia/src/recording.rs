@@ -18,14 +18,14 @@ use crate::card::Card;
 use crate::driver::Graph;
 use crate::kernel::Kernel;
 use crate::stream::{GpuStream, own};
-use crate::transfer::{self, Move};
+use crate::transfer::{Fill, Move};
 
 /// Kernels that are still not settled after this many replays, and this long, may never be.
 const PATIENCE: (u32, Duration) = (256, Duration::from_secs(2));
 
 enum Step {
     Copy(Move),
-    Fill { pattern: Vec<u8>, to: Strided, extent: Extent },
+    Fill(Fill),
     Launch { kernel: Kernel, range: NdRange, args: Vec<Arg>, _pointees: Vec<Vec<u8>> },
 }
 
@@ -64,8 +64,7 @@ impl Engine for Notebook {
     }
 
     unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) -> Result<()> {
-        let possible = transfer::is_plain_fill(pattern, to, extent);
-        self.note(Step::Fill { pattern: pattern.into(), to, extent }, possible)
+        self.note(Step::Fill(Fill::new(self.card, pattern, to, extent)?), true)
     }
 
     unsafe fn launch(
@@ -122,7 +121,7 @@ impl Replay {
                 Step::Copy(Move { from, to, extent }) => {
                     stream.copy(Route::Within, from, to, extent)
                 }
-                Step::Fill { ref pattern, to, extent } => stream.fill(pattern, to, extent),
+                Step::Fill(ref fill) => fill.submit(stream.queue()?),
                 Step::Launch { ref kernel, ref range, ref args, .. } => {
                     kernel.launch(stream, range, args).map(drop)
                 }

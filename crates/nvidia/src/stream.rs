@@ -76,8 +76,9 @@ impl Engine for GpuStream {
     }
 
     unsafe fn fill(&self, pattern: &[u8], to: Strided, extent: Extent) -> Result<()> {
+        let fill = transfer::Fill::new(self.card, pattern, to, extent)?;
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::fill(self.queue()?, pattern, to, extent) }
+        unsafe { fill.submit(self.queue()?) }
     }
 
     unsafe fn launch(

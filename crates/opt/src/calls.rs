@@ -28,7 +28,7 @@ impl Effects {
             Op::Load(_) => Self::Reads,
             Op::Store(_) => Self::Writes,
             Op::Atomic(_) | Op::Fence(..) | Op::Host(_) => Self::Orders,
-            Op::SubGroup(SubGroupOp::Barrier) => Self::Orders,
+            Op::SubGroup(SubGroupOp::Barrier) | Op::Native => Self::Orders,
             Op::Barrier | Op::CallIndirect => Self::Waits,
             Op::Call(callee) => summaries.get(callee).map_or(Self::Waits, |each| each.effects),
             _ => Self::None,

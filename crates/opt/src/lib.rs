@@ -16,6 +16,7 @@ mod converge;
 mod copy;
 mod counters;
 mod edit;
+mod exits;
 mod extract;
 mod flatten;
 mod forward;
@@ -41,6 +42,7 @@ mod trips;
 mod truths;
 mod unroll;
 
+pub use calls::callees;
 pub use collectives::expand_collectives;
 pub use copy::compact;
 pub use extract::extract;
@@ -49,9 +51,11 @@ pub use inline::inline_where;
 pub use known::{Known, KnownArg};
 pub use loops::canonicalize_loops;
 pub use pipeline::{Level, optimize};
+pub use promote::promote;
 pub use reducible::make_reducible;
 pub use specialize::specialize;
 pub use ssa::{Redefinition, repair_ssa};
+pub use sweep::sweep_except;
 
 /// Folds, numbers values, and drops dead code and needless blocks. What stays keeps its number.
 pub fn simplify(func: &mut weftcl_ir::Function) {

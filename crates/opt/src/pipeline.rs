@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::converge::{converge, convergent};
 use crate::copy::compact;
 use crate::counters::count_from_zero;
+use crate::exits::delay_count_tests;
 use crate::flatten::{MAX_ARM_COST, flatten};
 use crate::forward::forward;
 use crate::inline::inline;
@@ -144,6 +145,7 @@ impl Passes<'_> {
         self.clean();
         self.run("hoist", |func, _| hoist(func));
         self.run("tidy", |func, _| tidy(func));
+        self.repeat(1, |this| this.run("exits", |func, _| delay_count_tests(func)));
     }
 
     /// Promotes and folds. Each can give the other more to do.

@@ -49,6 +49,7 @@ pub struct Body<'a, 'b> {
     /// The carry flag of `add.cc` and its kin.
     pub carry: Register,
     pub dynamic_shared: Option<Value>,
+    pub names_dynamic_shared: bool,
     /// The factors of each product that names no rounding, and so may be fused with an addition.
     pub fusable: FxHashMap<Value, [Value; 2]>,
     /// The results of `cvta`, which are known to be pointers.
@@ -87,6 +88,7 @@ pub fn define<'a>(
     let mut body = Body {
         b,
         dynamic_shared: values.last().copied().filter(|_| unit.dynamic_shared),
+        names_dynamic_shared: false,
         unit,
         carry: registers.declare(Ty::PRED),
         registers,
@@ -99,6 +101,7 @@ pub fn define<'a>(
     body.parameters(&function.prototype, &values).map_err(|message| (line, message))?;
     body.scope(statements)?;
     body.leave();
+    body.unit.sharers.extend(body.names_dynamic_shared.then_some(id));
     body.registers.resolve(body.b.func, unset);
     if !body.is_strict() {
         let converted = body.converted;
@@ -106,6 +109,7 @@ pub fn define<'a>(
         weftcl_opt::simplify(&mut func);
         recover::retype_floats(&mut func);
         recover::find_global_ids(&mut func);
+        recover::split_guards(&mut func);
     }
     weftcl_opt::simplify(&mut func);
     weftcl_opt::compact(&mut func);

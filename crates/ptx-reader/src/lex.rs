@@ -2,6 +2,8 @@
 
 use crate::{Fault, Model, Result};
 
+const MAX_TEXT_BYTES: usize = 256 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
     Name(&'a str),
@@ -35,6 +37,9 @@ impl Number {
 
 /// Each token with its line. The last is [`Token::End`].
 pub fn tokens(text: &str, model: Model) -> Result<Vec<(Token<'_>, u32)>, Fault> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err((1, format!("the text is larger than {} MiB", MAX_TEXT_BYTES >> 20)));
+    }
     let (mut tokens, mut rest, mut line) = (Vec::new(), text, 1);
     while !rest.is_empty() {
         let (token, length) = next(rest).map_err(|message| (line, message))?;

@@ -40,11 +40,17 @@ mod syntax;
 mod types;
 mod unit;
 mod variable;
+mod warps;
 
 use weftcl_ir::{FuncId, Module, Space};
 
 /// The function, without parameters, that a thread calls to make its launch fail.
 pub const TRAP: &str = "ptx.trap";
+
+/// The function that gives the bits of one result of a texture instruction, under [`Model::Strict`].
+/// It takes the handle, the bits of two coordinates, and three constants: whether it is a gather,
+/// whether the result is a float, and which of the four results is wanted.
+pub const TEXTURE: &str = "ptx.texture";
 
 /// What to make of addresses, and of the results that PTX leaves open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +93,8 @@ pub struct Isa {
 pub struct Kernel {
     pub id: FuncId,
     pub params: Vec<Extent>,
-    /// Whether the function has one more argument, last, for the dynamic shared memory.
+    /// Whether the function has one more argument, last, for the dynamic shared memory. Under
+    /// [`Model::Flat`] that is a scalar, of any value, if the kernel does not use the memory.
     pub dynamic_shared: bool,
     /// The product of `.maxntid`.
     pub max_threads: Option<u32>,
@@ -115,13 +122,19 @@ type Fault = (u32, String);
 type Result<T, E = String> = std::result::Result<T, E>;
 
 pub fn read(text: &str, model: Model) -> Result<Program, Error> {
+    read_all(&[text], model)
+}
+
+/// Links several texts.
+pub fn read_all(texts: &[&str], model: Model) -> Result<Program, Error> {
     let translate = || {
-        let tree = parse::parse(&lex::tokens(text, model)?)?;
-        unit::translate(&tree, model)
+        let parse = |text| parse::parse(&lex::tokens(text, model)?);
+        let trees = (0..).zip(texts).map(|(number, text)| parse(text).map_err(|it| (number, it)));
+        unit::translate(&trees.collect::<Result<Vec<_>, _>>()?, model)
     };
-    translate().map_err(|(line, message): Fault| {
-        let words = text.lines().nth(line as usize - 1).unwrap_or_default().split_whitespace();
-        let text = words.collect::<Vec<_>>().join(" ").chars().take(160).collect();
-        Error { line, message, text }
+    translate().map_err(|(number, (line, message)): (usize, Fault)| {
+        let words = texts[number].lines().nth(line as usize - 1).unwrap_or_default();
+        let words: Vec<_> = words.split_whitespace().collect();
+        Error { line, message, text: words.join(" ").chars().take(160).collect() }
     })
 }

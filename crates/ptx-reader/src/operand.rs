@@ -117,6 +117,7 @@ impl<'a> Body<'a, '_> {
                 (Op::GlobalAddr(id), StateSpace::Memory(self.unit.module.globals[id].space))
             }
             Named::Symbol(Symbol::DynamicShared) => {
+                self.names_dynamic_shared = true;
                 return Some((self.dynamic_shared?, StateSpace::Memory(Space::Local)));
             }
             Named::ArgumentBytes(address) => return Some((address, StateSpace::Param)),

@@ -66,16 +66,17 @@ impl Registers {
                 variables[register.index()].blocks.push(block);
             }
         }
+        // An instruction that becomes several blocks uses its operands in all of them.
+        let mut found: FxHashMap<Value, Value> = FxHashMap::default();
         rename(func, &cfg, &variables, |func, block, current| {
             if block == Function::ENTRY {
                 for (register, ty) in self.types.iter().filter(|each| self.crosses[each.0]) {
                     current.set(register.index(), func.constant(ty.ir(), unset));
                 }
             }
-            let stand_ins = self.stand_ins.get(&block).into_iter().flatten();
-            let found: FxHashMap<Value, Value> = stand_ins
-                .map(|&(register, stand_in)| (stand_in, current.get(func, register.index())))
-                .collect();
+            for &(register, stand_in) in self.stand_ins.get(&block).into_iter().flatten() {
+                found.insert(stand_in, current.get(func, register.index()));
+            }
             let real = |value| found.get(&value).copied().unwrap_or(value);
             func.map_uses_in(block, real);
             writes(block).for_each(|&(register, value)| current.set(register.index(), real(value)));

@@ -1,12 +1,15 @@
 //! The module's names, and the signatures of its functions.
 //!
+//! Several texts may make one module. They share their `.visible` and `.weak` functions, and the
+//! variables that one of them imports. Each keeps its other names and its entries to itself.
+//!
 //! A `.func` takes and returns its parameters as runs of integers. All `.extern .shared` arrays
 //! start at one address, which is a last, hidden parameter of every function that has a body.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{
-    ArgInfo, ArgKind, FuncId, Function, GlobalId, KernelInfo, Linkage, Module, Op, Query,
-    RelocTarget, Space, Table, Type,
+    ArgInfo, ArgKind, FuncId, Function, GlobalId, KernelInfo, Linkage, Module, RelocTarget, Space,
+    Type,
 };
 
 use crate::syntax::{self, Item, Prototype, Text, Variable, Visibility};
@@ -32,46 +35,65 @@ pub struct Unit<'a> {
     /// The index in the module of each `.file` number.
     pub files: FxHashMap<u64, u16>,
     pub dynamic_shared: bool,
+    /// The functions that name an `.extern .shared` array.
+    pub sharers: FxHashSet<FuncId>,
     /// A shared word in which a block counts its threads, once something needs it.
     pub counter: Option<GlobalId>,
-    /// The names of the functions that have a body somewhere in the text.
+    /// The names of the functions that have a body in some text.
     defined: FxHashSet<&'a str>,
+    /// The names of the variables that some text does not define for itself alone.
+    imported: FxHashSet<&'a str>,
+    /// The number of the text that is being read.
+    text: usize,
+    /// The names that texts have kept to themselves, and the first text that had each.
+    private: FxHashMap<&'a str, usize>,
     kernels: Vec<Kernel>,
 }
 
-pub fn translate<'a>(text: &'a Text<'a>, model: Model) -> Result<Program, Fault> {
+/// A fault comes with the number of its text.
+pub fn translate<'a>(texts: &'a [Text<'a>], model: Model) -> Result<Program, (usize, Fault)> {
     let mut unit = Unit {
-        module: Module::default(),
+        module: Module { language: weftcl_ir::Language::Ptx, ..Module::default() },
         model,
-        isa: text.isa,
+        isa: Isa { version: 0, target: 0 },
         symbols: FxHashMap::default(),
         prototypes: FxHashMap::default(),
         files: FxHashMap::default(),
         dynamic_shared: false,
+        sharers: FxHashSet::default(),
         counter: None,
         defined: FxHashSet::default(),
+        imported: FxHashSet::default(),
+        text: 0,
+        private: FxHashMap::default(),
         kernels: Vec::new(),
     };
     if model == Model::Strict {
         unit.module.files.push("ptx".into());
     }
-    text.items.iter().for_each(|(item, _)| unit.survey(item));
-    for (item, line) in &text.items {
-        let here = |message| (*line, message);
-        match item {
-            Item::File(..) => {}
-            Item::Variable(variable) => unit.module_variable(variable).map_err(here)?,
-            Item::Function(function) => {
-                let id = unit.declare(function).map_err(here)?;
-                if let Some(statements) = &function.body {
-                    body::define(&mut unit, id, function, statements, *line)?;
-                }
-            }
-        }
+    texts.iter().flat_map(|text| &text.items).for_each(|(item, _)| unit.survey(item));
+    let mut shared = FxHashMap::default();
+    for (number, text) in texts.iter().enumerate() {
+        let names: Vec<_> = text.items.iter().filter_map(|it| unit.shared_name(&it.0)).collect();
+        unit.symbols = names.iter().filter_map(|&name| Some((name, *shared.get(name)?))).collect();
+        (unit.text, unit.isa) = (number, text.isa);
+        unit.read(text).map_err(|fault| (number, fault))?;
+        shared.extend(names.into_iter().map(|name| (name, unit.symbols[name])));
     }
     unit.module.resolve_indirect_calls();
-    unit.size_sub_groups();
-    Ok(Program { module: unit.module, kernels: unit.kernels, isa: text.isa })
+    if unit.dynamic_shared && model == Model::Flat {
+        unit.release_from_shared();
+    }
+    let mut program = Program { module: unit.module, kernels: unit.kernels, isa: unit.isa };
+    program.size_sub_groups();
+    Ok(program)
+}
+
+impl Program {
+    /// What the module calls a text's own entry or variable, if an earlier text has that name too.
+    pub fn qualified(name: &str, text: usize) -> String {
+        format!("{name}${text}")
+    }
 }
 
 pub fn linkage(visibility: Visibility) -> Linkage {
@@ -105,16 +127,80 @@ impl<'a> Unit<'a> {
     /// Notes what must be known before the item's turn comes.
     fn survey(&mut self, item: &'a Item<'a>) {
         match item {
-            Item::File(number, path) if self.model == Model::Flat => {
-                self.files.insert(*number, self.module.files.len() as u16);
-                self.module.files.push(path.clone());
+            Item::Variable(variable) if variable.is_dynamic_shared() => self.dynamic_shared = true,
+            Item::Variable(Variable {
+                name,
+                visibility: Visibility::Extern | Visibility::Weak,
+                ..
+            }) => {
+                self.imported.insert(name);
             }
-            Item::Variable(variable) => self.dynamic_shared |= variable.is_dynamic_shared(),
             Item::Function(function) if function.body.is_some() => {
                 self.defined.insert(function.name);
             }
             _ => {}
         }
+    }
+
+    /// A kernel with an argument in shared memory must be run block by block. One that only has it
+    /// for the sake of another kernel takes a mere number instead.
+    fn release_from_shared(&mut self) {
+        for kernel in &self.kernels {
+            let reached = self.module.reachable([RelocTarget::Function(kernel.id)]);
+            let shares = |it| matches!(it, RelocTarget::Function(id) if self.sharers.contains(&id));
+            let info = self.module.functions[kernel.id].kernel.as_mut();
+            if let Some(hidden) = info.and_then(|info| info.args.last_mut())
+                && !reached.into_iter().any(shares)
+            {
+                hidden.kind = ArgKind::Scalar;
+            }
+        }
+    }
+
+    fn read(&mut self, text: &'a Text<'a>) -> Result<(), Fault> {
+        self.files.clear();
+        for (item, _) in &text.items {
+            if let (Item::File(number, path), Model::Flat) = (item, self.model) {
+                self.files.insert(*number, self.module.files.len() as u16);
+                self.module.files.push(path.clone());
+            }
+        }
+        for (item, line) in &text.items {
+            let here = |message| (*line, message);
+            match item {
+                Item::File(..) => {}
+                Item::Variable(variable) => self.module_variable(variable).map_err(here)?,
+                Item::Function(function) => {
+                    let id = self.declare(function).map_err(here)?;
+                    let is_wanted = !self.module.functions[id].is_defined();
+                    if let Some(statements) = function.body.as_ref().filter(|_| is_wanted) {
+                        body::define(self, id, function, statements, *line)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// clang makes a static variable `.visible` too, if the host uses it.
+    pub fn is_shared(&self, variable: &Variable) -> bool {
+        variable.visibility != Visibility::Internal && self.imported.contains(variable.name)
+    }
+
+    /// The name of an item that other texts may use.
+    fn shared_name(&self, item: &Item<'a>) -> Option<&'a str> {
+        match item {
+            Item::Variable(variable) => self.is_shared(variable).then_some(variable.name),
+            Item::Function(function) if function.visibility == Visibility::Internal => None,
+            Item::Function(function) => (!function.is_entry).then_some(function.name),
+            Item::File(..) => None,
+        }
+    }
+
+    /// The module's name for something that a text keeps to itself.
+    pub fn private_name(&mut self, name: &'a str) -> String {
+        let is_first = *self.private.entry(name).or_insert(self.text) == self.text;
+        if is_first { name.to_owned() } else { Program::qualified(name, self.text) }
     }
 
     fn declare(&mut self, function: &'a syntax::Function<'a>) -> Result<FuncId> {
@@ -124,7 +210,9 @@ impl<'a> Unit<'a> {
         } else {
             Function::new(name, flatten(&prototype.params)?, flatten(&prototype.results)?)
         };
-        if !function.is_entry {
+        if function.is_entry {
+            func.name = self.private_name(name);
+        } else {
             func.linkage = linkage(function.visibility);
         }
         if self.dynamic_shared && self.defined.contains(name) {
@@ -134,11 +222,14 @@ impl<'a> Unit<'a> {
             None => self.module.functions.push(func),
             Some(&Symbol::Function(id)) => {
                 let held = &self.module.functions[id];
-                ensure!(!held.is_defined() || function.body.is_none(), "`{name}` is defined twice");
+                let yields = held.is_defined() && func.linkage == Linkage::Weak;
+                let replaces = function.body.is_some() && !yields;
+                let is_open = !held.is_defined() || held.linkage == Linkage::Weak;
+                ensure!(is_open || !replaces, "`{name}` is defined twice");
                 let same = (&held.params, &held.results) == (&func.params, &func.results);
                 let same = same && held.kernel.is_some() == function.is_entry;
                 ensure!(same, "`{name}` was declared with other parameters");
-                if function.body.is_some() {
+                if replaces {
                     self.module.functions[id] = func;
                 }
                 id
@@ -193,25 +284,5 @@ impl<'a> Unit<'a> {
         held.unwrap_or_else(|| {
             self.module.functions.push(Function::new(name, params.to_vec(), results.to_vec()))
         })
-    }
-
-    /// A kernel that can tell its warps apart needs sub-groups of their size.
-    fn size_sub_groups(&mut self) {
-        let sees_warps = |func: &Function| {
-            let mut insts = func.blocks.values().flat_map(|block| &block.insts);
-            insts.any(|&inst| {
-                matches!(func.op(inst), Op::SubGroup(_) | Op::Query(Query::SubGroupLane, _))
-            })
-        };
-        let sees: Table<FuncId, bool> = self.module.functions.values().map(sees_warps).collect();
-        for kernel in &self.kernels {
-            let reached = self.module.reachable([RelocTarget::Function(kernel.id)]);
-            let needs = reached
-                .iter()
-                .any(|target| matches!(*target, RelocTarget::Function(id) if sees[id]));
-            if let Some(info) = &mut self.module.functions[kernel.id].kernel {
-                info.sub_group_size = needs.then_some(32);
-            }
-        }
     }
 }

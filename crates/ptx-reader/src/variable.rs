@@ -14,13 +14,21 @@ impl<'a> Unit<'a> {
         let earlier = match self.symbols.get(name) {
             None => None,
             Some(&Symbol::Variable(id)) if self.module.globals[id].init.is_none() => Some(id),
+            Some(Symbol::Variable(_))
+                if matches!(variable.visibility, Visibility::Extern | Visibility::Weak) =>
+            {
+                return Ok(());
+            }
             Some(_) => bail!("`{name}` is declared twice"),
         };
         if variable.is_dynamic_shared() {
             self.symbols.insert(name, Symbol::DynamicShared);
             return Ok(());
         }
-        let global = global(variable)?;
+        let mut global = global(variable)?;
+        if !self.is_shared(variable) {
+            global.name = self.private_name(name);
+        }
         let id = earlier.unwrap_or_else(|| self.module.globals.push(global.clone()));
         self.module.globals[id] = global;
         self.symbols.insert(name, Symbol::Variable(id));

@@ -1,10 +1,10 @@
 //! What the reader finds again in the kind of PTX that clang writes.
 
 use weftcl_ir::{ArgKind, Function, Space};
-use weftcl_ptx_reader::{Model, read};
+use weftcl_ptx_reader::{Model, Program, read};
 
 /// A kernel with the parameters `p`, `q` and `n` in `%p`, `%q` and `%n`.
-fn kernel(body: &str) -> Function {
+fn program(body: &str) -> Program {
     let text = format!(
         ".version 7.0\n.target sm_70\n.address_size 64\n\
          .entry k(.param .u64 p, .param .u64 q, .param .u64 n) {{\n\
@@ -12,7 +12,11 @@ fn kernel(body: &str) -> Function {
          ld.param.b64 %p, [p]; cvta.to.global.u64 %p, %p;\n\
          ld.param.b64 %q, [q]; cvta.to.global.u64 %q, %q; ld.param.b64 %n, [n];\n{body}\n}}"
     );
-    let module = read(&text, Model::Flat).unwrap().module;
+    read(&text, Model::Flat).unwrap()
+}
+
+fn kernel(body: &str) -> Function {
+    let module = program(body).module;
     weftcl_ir::verify(&module).unwrap();
     module.kernels().next().unwrap().1.clone()
 }
@@ -56,4 +60,56 @@ fn only_ids_of_one_dimension_make_a_global_id() {
             (is_global, !is_global)
         );
     }
+}
+
+#[test]
+fn a_test_of_an_extreme_is_a_test_of_each() {
+    let func = kernel(
+        "mov.u32 %r0, %tid.x; mov.u32 %r1, %tid.y; cvt.u32.u64 %r2, %n; max.s32 %r3, %r0, %r1;
+         setp.ge.s32 %more, %r3, %r2; @%more ret; st.global.u32 [%p], %r0;",
+    );
+    let text = func.to_string();
+    assert!(!text.contains("max") && text.contains(" or "), "{text}");
+}
+
+#[test]
+fn an_operand_from_an_earlier_block_serves_a_whole_jump_table() {
+    let func = kernel(
+        "cvt.u32.u64 %r0, %n; start: table: .branchtargets one, two, one; brx.idx %r0, table;
+         one: st.global.u32 [%p], 1; two: atom.global.inc.u32 %r1, [%q], %r0;",
+    );
+    assert_eq!(func.to_string().matches(" eq ").count(), 3, "{func}");
+}
+
+#[test]
+fn only_a_word_that_all_read_and_one_replaces_gains_a_barrier() {
+    let cases = [
+        ("[s]", "", "[s]", 2),
+        ("[s]", "", "[s+4]", 1),
+        ("[%a]", "", "[%a]", 1),
+        ("[s]", "bar.sync 0;", "[s]", 2),
+        ("[s]", "@%other ret; bar.sync 0;", "[s]", 2),
+    ];
+    for (read, between, written, barriers) in cases {
+        let mut program = program(&format!(
+            ".shared .align 4 .b8 s[4096]; .reg .pred %other;
+             mov.u32 %r0, %tid.x; setp.ne.u32 %other, %r0, 0; mov.u64 %a, s; mad.wide.u32 %a, %r0, 4, %a;
+             bar.sync 0; ld.shared.u32 %r1, {read}; {between} @!%other st.shared.u32 {written}, %r1;"
+        ));
+        program.keep_warps_in_step();
+        let text = program.module.kernels().next().unwrap().1.to_string();
+        assert_eq!(text.matches("barrier").count(), barriers, "{text}");
+    }
+}
+
+#[test]
+fn only_kernels_that_reach_dynamic_shared_memory_are_given_it() {
+    let text = ".version 7.0\n.target sm_70\n.address_size 64\n.extern .shared .b8 s[];
+        .func uses() { st.shared.u8 [s], 1; } .func idles() { ret; }
+        .entry direct() { st.shared.u8 [s], 1; } .entry through() { call uses; }
+        .entry never() { call idles; }";
+    let module = read(text, Model::Flat).unwrap().module;
+    let kinds: Vec<_> = module.kernels().map(|(_, _, info)| info.args[0].kind).collect();
+    let shared = ArgKind::Pointer(Space::Local);
+    assert_eq!(kinds, [shared, shared, ArgKind::Scalar]);
 }

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use crate::facts::WIDEST;
 use crate::kernel::{LOCAL_ALIGN, local_arg_offset};
+use crate::texture::Texturing;
 use crate::tune::skew;
-use crate::{Arg, Launch, MAX_LOCAL_SIZE, Range};
+use crate::{Arg, Launch, MAX_LOCAL_SIZE, Range, Texture};
 
 /// The most blocks in a grid, by dimension.
 pub(crate) const MAX_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
@@ -23,6 +24,8 @@ pub struct Code {
     pub(crate) mapping: Mapping,
     pub(crate) params: Params,
     pub(crate) local_bytes: u64,
+    /// How it reads images through textures, and which arguments those are.
+    pub(crate) textures: Option<(Texturing, Vec<usize>)>,
 }
 
 /// One call of `cuLaunchKernel`.
@@ -105,6 +108,15 @@ struct Run {
 }
 
 impl Code {
+    /// The arguments of a launch that need the handle of a texture, and what that must be.
+    pub fn textures(&self, args: &[Arg]) -> impl Iterator<Item = (usize, Texture)> {
+        self.textures.iter().flat_map(move |(texturing, images)| {
+            images
+                .iter()
+                .filter_map(move |&arg| Some((arg, texturing.texture(args[arg].pointee())?)))
+        })
+    }
+
     /// Calls `run` with each grid of a launch that the code's facts admit. There is one, unless the
     /// groups differ in size or are too many for a grid. The grids may run in any order.
     pub fn grids<E>(
@@ -163,6 +175,11 @@ impl Code {
             };
             let size = place.len().min(bytes.len());
             params[place.start..][..size].copy_from_slice(&bytes[..size]);
+            if let (Field::Arg(index), Some(_)) = (*field, &self.textures)
+                && let Arg::Image { texture, .. } = launch.args[index]
+            {
+                params[place.start + size..place.end].copy_from_slice(&texture.to_le_bytes());
+            }
         }
     }
 
@@ -183,7 +200,8 @@ impl Code {
             Blocks::Groups(1) => "a block for each group".into(),
             Blocks::Groups(count) => format!("{count} groups in a block"),
         };
-        format!("{x}x{y}x{z} work-items{spacing} in a thread, {blocks}{rounds}{skew}")
+        let textures = if self.textures.is_some() { "textures, " } else { "" };
+        format!("{textures}{x}x{y}x{z} work-items{spacing} in a thread, {blocks}{rounds}{skew}")
     }
 }
 

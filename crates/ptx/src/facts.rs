@@ -4,10 +4,11 @@
 //! gives each a word. Code is compiled for some of those words, and serves every launch that has them.
 
 use smallvec::SmallVec;
-use weftcl_builtins::image::Descriptor;
+use weftcl_builtins::image::{Descriptor, may_be_texture};
 use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Space, Type};
 use weftcl_opt::{Known, KnownArg};
 
+use crate::texture::Texturing;
 use crate::{Arg, Kernel, Launch, Memory};
 
 /// Offsets within an object of at most this size are computed in 32 bits.
@@ -33,6 +34,8 @@ enum Subject {
     Word(usize),
     /// Whether a `float` is positive and no denormal.
     Normal(usize),
+    /// Whether an image can be a texture.
+    Texture(usize),
     /// Four bytes of an image's descriptor.
     Image {
         arg: usize,
@@ -71,6 +74,8 @@ pub(crate) struct Assumed {
     pub local_bytes: Vec<Option<u32>>,
     /// The `float` arguments that are positive and no denormals.
     pub normal_args: Vec<usize>,
+    /// The images that can be textures.
+    pub texture_args: Vec<usize>,
     /// The global size, or else a typical one.
     pub extent: [u64; 3],
 }
@@ -97,7 +102,8 @@ impl Subjects {
                     values.push(Subject::Normal(arg))
                 }
                 ArgKind::Pointer(space) => objects.push((arg, space != Space::Constant)),
-                ArgKind::Image(_, access) => {
+                ArgKind::Image(kind, access) => {
+                    shape.extend(may_be_texture(kind, access).then_some(Subject::Texture(arg)));
                     let geometry = std::mem::offset_of!(Descriptor, row_pitch);
                     values.extend(image(geometry..Descriptor::FORMAT_BYTES.start));
                     shape.extend(image(Descriptor::FORMAT_BYTES));
@@ -130,6 +136,9 @@ impl Subjects {
                 Arg::Local(size) => size.into(),
                 _ => 0,
             },
+            Subject::Texture(arg) => {
+                Texturing { converts: false }.texture(args[arg].pointee()).is_some().into()
+            }
             Subject::Image { arg, offset } => {
                 let bytes = args[arg].pointee().get(offset..).and_then(<[u8]>::first_chunk);
                 bytes.map_or(0, |&bytes| u32::from_le_bytes(bytes).into())
@@ -184,7 +193,9 @@ impl Kernel {
             Subject::Word(arg) if let Some(&KnownArg::Value(word)) = known.args.get(arg) => {
                 Some(word)
             }
-            Subject::Word(_) | Subject::Normal(_) | Subject::Image { .. } => None,
+            Subject::Word(_) | Subject::Normal(_) | Subject::Texture(_) | Subject::Image { .. } => {
+                None
+            }
         });
         Facts { words: words.collect(), shape_len: self.subjects.shape_len, extent_log2 }
     }
@@ -208,6 +219,7 @@ impl Kernel {
                 }
                 Subject::GlobalSize(dim) => known.global_size[dim] = Some(word),
                 Subject::Normal(arg) => all.normal_args.extend((word == 1).then_some(arg)),
+                Subject::Texture(arg) => all.texture_args.extend((word == 1).then_some(arg)),
                 Subject::Word(arg) => match crate::kernel::args(func)[arg].kind {
                     ArgKind::Pointer(_) => all.local_bytes[arg] = Some(word as u32),
                     _ => known.args[arg] = KnownArg::Value(word),

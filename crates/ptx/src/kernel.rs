@@ -1,6 +1,7 @@
 //! A kernel before any launch is known: what it reaches, and what it asks of the device.
 
 use weftcl_abi::LocalLayout;
+use weftcl_builtins::image::may_be_texture;
 use weftcl_ir::{ArgInfo, ArgKind, AtomicOp, FuncId, Function, Module, Op, Query, Scope, Space};
 
 use crate::facts::{Assumed, Subjects};
@@ -56,13 +57,21 @@ impl Kernel {
     }
 
     pub fn private_bytes(&self) -> u64 {
-        let slots = self.module.functions[self.id].slots.values();
-        slots.map(|slot| slot.size).fold(0, u64::saturating_add)
+        self.module.functions[self.id].private_bytes()
     }
 
     /// Whether a launch needs a [`crate::printf`] buffer.
     pub fn prints(&self) -> bool {
         ops(&self.module).any(|op| op == Op::Host(weftcl_ir::HostCall::Printf))
+    }
+
+    /// The arguments that can be textures.
+    pub(crate) fn sampled_images(&self) -> impl Iterator<Item = usize> {
+        let args = args(&self.module.functions[self.id]).iter().enumerate();
+        args.filter_map(|(index, arg)| match arg.kind {
+            ArgKind::Image(kind, access) if may_be_texture(kind, access) => Some(index),
+            _ => None,
+        })
     }
 
     /// The local size for a launch that names none. Each entry divides the global size.

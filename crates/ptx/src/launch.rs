@@ -36,7 +36,8 @@ pub enum Arg<'a> {
     /// This many bytes of local memory for each work-group.
     Local(u32),
     /// The bytes of a [`weftcl_builtins::image::Descriptor`] that holds the pixels' device address.
-    Image { descriptor: &'a [u8], pixels: Memory },
+    /// `texture` is the handle of the object that [`crate::Code::textures`] asks for, if any.
+    Image { descriptor: &'a [u8], pixels: Memory, texture: u64 },
 }
 
 impl<'a> Arg<'a> {

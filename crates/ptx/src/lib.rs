@@ -18,6 +18,7 @@ mod machine;
 mod pipeline;
 mod plan;
 pub mod printf;
+mod texture;
 mod tune;
 mod variables;
 
@@ -25,6 +26,7 @@ pub use code::{Code, Grid};
 pub use facts::Facts;
 pub use kernel::Kernel;
 pub use launch::{Arg, Launch, Memory, Range};
+pub use texture::{Channel, Texture};
 pub use variables::Variables;
 
 /// The name of the one entry in [`Code::text`].

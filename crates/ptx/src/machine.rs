@@ -18,6 +18,16 @@ pub(crate) enum Machine {
     FromShared,
     /// One instruction on operands of the result's type.
     Plain(&'static str),
+    /// One of the four results of a fetch, from a texture's handle and two coordinates.
+    Texture(Fetch, u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fetch {
+    /// The channels of the texel at two `I32`s, which are within the texture.
+    Texel,
+    /// The first channel of the four texels around two `F32`s, each clamped to the edge.
+    Square,
 }
 
 impl Machine {
@@ -42,7 +52,7 @@ impl Machine {
 
     #[rustfmt::skip]
     const ALL: &[Self] = {
-        use Field::*;
+        use {Fetch::*, Field::*};
         &[
             Self::Field(WorkDim), Self::Field(Variables), Self::Field(Printf),
             Self::Field(Offset(0)), Self::Field(Offset(1)), Self::Field(Offset(2)),
@@ -55,6 +65,8 @@ impl Machine {
             Self::EXP2, Self::RSQRT, Self::QUICK_EXP2, Self::QUICK_LOG2, Self::QUICK_SIN,
             Self::QUICK_COS, Self::QUICK_RECIP, Self::QUICK_SQRT, Self::QUICK_RSQRT,
             Self::LOG2, Self::DIVIDE, Self::SQRT, Self::PERMUTE, Self::MIN, Self::MAX,
+            Self::Texture(Texel, 0), Self::Texture(Texel, 1), Self::Texture(Texel, 2), Self::Texture(Texel, 3),
+            Self::Texture(Square, 0), Self::Texture(Square, 1), Self::Texture(Square, 2), Self::Texture(Square, 3),
         ]
     };
 

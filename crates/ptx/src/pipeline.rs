@@ -7,15 +7,24 @@ use crate::emit::{self, Unit};
 use crate::facts::{Assumed, SMALL_OBJECT_BYTES};
 use crate::lower::{context, converge, expand, maths, symbols, threads};
 use crate::plan::{self, Meeting, Plan};
+use crate::texture::Texturing;
 use crate::tune::vectors::{self, Accesses};
-use crate::tune::{addresses, coarsen, idioms, indices, pool, read_only, unroll};
-use crate::{Code, Error, Kernel, Request};
+use crate::tune::{addresses, coarsen, idioms, indices, pool, read_only, textures, unroll};
+use crate::{Code, Error, Kernel, Request, Target};
+
+/// How many choices use textures, where that is possible. They follow the favourite.
+const TEXTURED_CHOICES: usize = 4;
 
 impl Kernel {
     pub fn compile(&self, request: &Request) -> Result<Code, Error> {
         let assumed = self.assume(&request.facts);
         let tuned = !request.facts.is_general();
         let mut module = self.module.clone();
+        let texturing = self.texturing(&assumed, request.target);
+        let extra = if texturing.is_some() { TEXTURED_CHOICES } else { 0 };
+        let texturing = texturing.filter(|_| (1..=extra).contains(&request.choice));
+        let choice = request.choice.saturating_sub(if texturing.is_some() { 1 } else { extra });
+        texturing.inspect(|&texturing| textures::use_textures(&mut module, texturing));
         expand::expand_printf(&mut module);
         maths::use_hardware(&mut module);
         let level = if tuned { Level::Full } else { Level::Quick };
@@ -25,7 +34,7 @@ impl Kernel {
             true => plan::plans(self, &module, &assumed, request.target),
             false => (vec![Plan::general(self)], 1),
         };
-        let Plan { mapping, meeting } = plans[request.choice.min(plans.len() - 1)];
+        let Plan { mapping, meeting } = plans[choice.min(plans.len() - 1)];
 
         context::pass_context(&mut module, self.id);
         let mut unit = Passes { module, id: self.id, assumed: &assumed };
@@ -71,17 +80,26 @@ impl Kernel {
             },
             accesses: Accesses::new(&module.functions[self.id], &known),
             unroll: tuned,
+            textured: texturing.is_some(),
         })?;
-        let (plans, unbounded_stack) = (plans.len(), has_recursion(module));
         Ok(Code {
             text,
-            choices,
-            plans,
-            unbounded_stack,
+            choices: choices + extra,
+            plans: plans.len() + extra,
+            unbounded_stack: has_recursion(module),
             mapping,
             params,
             local_bytes: self.locals.size,
+            textures: texturing.map(|texturing| (texturing, assumed.texture_args.clone())),
         })
+    }
+
+    /// Code has one way of reading images, so all must allow it. None may change meanwhile.
+    fn texturing(&self, assumed: &Assumed, target: Target) -> Option<Texturing> {
+        let allowed = target.has_known_textures()
+            && assumed.known.disjoint
+            && self.sampled_images().eq(assumed.texture_args.iter().copied());
+        textures::texturing(&self.module).filter(|_| allowed)
     }
 }
 

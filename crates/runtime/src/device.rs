@@ -78,6 +78,9 @@ pub const MEMORY_ALIGN: usize = 128;
 pub trait Allocation: Send + Sync {
     /// Its first byte, as kernels address it.
     fn address(&self) -> usize;
+
+    /// Says that the application has only been given this part of it, for kernels to use in this way.
+    fn use_only(&self, _part: Bytes, _allowed: crate::Access) {}
 }
 
 /// A program on one device. It owns the memory of the program's variables.
@@ -99,6 +102,10 @@ pub trait DeviceKernel: Any + Send + Sync {
 
     /// Called just before a launch that is timed in a stream, so that compiling is not counted.
     fn prepare(&self, _range: &NdRange, _args: &[Arg]) {}
+
+    /// If there is an observer, called on the thread that is about to launch the kernel, with what
+    /// the flags of each argument allow it.
+    fn expect(&self, _allowed: &mut dyn Iterator<Item = crate::Access>) {}
 }
 
 /// Why a device could not do something, as a sentence for the user.

@@ -77,7 +77,16 @@ pub trait Accelerator: Send + Sync {
         placement: Placement,
     ) -> Result<Box<dyn Allocation>, DeviceError>;
 
-    /// Whether these bytes are from [`Self::allocate_common`], so that a copy of them holds nobody.
+    /// Makes the application's own memory common, until the result is dropped.
+    ///
+    /// # Safety
+    ///
+    /// The bytes stay readable and writable for that long.
+    unsafe fn pin(&self, _bytes: Bytes) -> Result<Box<dyn Allocation>, DeviceError> {
+        Err(DeviceError("the device cannot reach the application's own memory".into()))
+    }
+
+    /// Whether these bytes are common, so that a copy of them holds nobody.
     fn is_pinned(&self, bytes: Bytes) -> bool;
 
     /// `None` if the device has nothing quicker than being given the same work again.

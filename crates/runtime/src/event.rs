@@ -239,6 +239,7 @@ impl Event {
 impl Drop for Event {
     /// Nobody can set a user event that has gone, so what waits for it fails rather than hangs.
     fn drop(&mut self) {
+        observer().inspect(|it| it.event_dropped(self.id()));
         if self.command().is_none() && self.pending_node().is_some() {
             let _ = self.set_user_status(Code::InvalidEvent as i32);
         }

@@ -11,7 +11,7 @@ use crate::device::{Arg, Bytes, Device, DeviceKernel, KernelLimits, MEMORY_ALIGN
 use crate::memory::Pointee;
 use crate::program::Attachment;
 use crate::writes::written_args;
-use crate::{Access, Context, Memory, Program, Result, Sampler, bail, ensure, error};
+use crate::{Access, Context, Memory, Program, Result, Sampler, act, bail, ensure, error};
 
 /// A value for a kernel's parameter. An object is of the kernel's context.
 pub enum ArgValue<'a> {
@@ -52,14 +52,14 @@ pub(crate) struct Call {
 pub struct DeviceBuild {
     pub device: &'static dyn Device,
     pub code: Arc<dyn DeviceKernel>,
-    module: Arc<Module>,
+    pub(crate) module: Arc<Module>,
     id: FuncId,
     limits: OnceLock<KernelLimits>,
     written: Arc<OnceLock<Vec<bool>>>,
 }
 
 impl DeviceBuild {
-    fn function(&self) -> &Function {
+    pub(crate) fn function(&self) -> &Function {
         &self.module.functions[self.id]
     }
 
@@ -67,6 +67,7 @@ impl DeviceBuild {
         &self.function().name
     }
 
+    #[inline]
     pub fn info(&self) -> &KernelInfo {
         self.function().kernel.as_ref().expect("the function was found among the kernels")
     }
@@ -215,6 +216,7 @@ impl Kernel {
             }
             _ => bail!(InvalidMemObject, "{} cannot be NULL", self.describe(index)),
         };
+        act!(SetsArgument { kernel: self, index, value: &value });
         let mut call = self.call.lock();
         // Applications often set every argument before every launch, and change few.
         if call.args[index] != arg || !call.referents[index].is_same(&referent) {

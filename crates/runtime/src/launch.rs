@@ -7,9 +7,9 @@ use weftcl_builtins::image::Descriptor;
 
 use crate::device::{Arg, Bytes, Device, DeviceError, DeviceKernel, NdRange};
 use crate::kernel::{Call, Referent};
-use crate::observe::Summary;
+use crate::observe::{Summary, observer};
 use crate::place::Place;
-use crate::{Access, DeviceBuild, Kernel, Memory, Result, bail, ensure};
+use crate::{Access, DeviceBuild, Kernel, Memory, Result, Use, bail, ensure};
 
 /// The work-items that the application asks for. Unused dimensions have sizes of 1.
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +89,23 @@ impl Launch {
         uses.map(|(memory, written)| (memory, written || memory.is_published()))
     }
 
+    pub fn visit_uses(&self, visit: &mut dyn FnMut(Use<'_>)) {
+        let (build, mut objects) = (&self.call.builds[self.build], self.uses());
+        for (index, (info, referent)) in
+            build.info().args.iter().zip(&self.call.referents).enumerate()
+        {
+            if let Referent::Memory(_) = referent {
+                objects.next().inspect(|it| visit(Use::Argument(&info.name, it.0, it.1)));
+            } else if let Arg::Pointer { address, .. } = self.call.args[index] {
+                visit(Use::Pointer(&info.name, address, build.may_write(index)));
+            }
+        }
+        objects.for_each(|(memory, writes)| visit(Use::Argument("", memory, writes)));
+        if self.call.indirect_blocks {
+            visit(Use::Anything { calls_back: false });
+        }
+    }
+
     pub fn local_size(&self) -> [usize; 3] {
         self.range.local_size
     }
@@ -100,6 +117,16 @@ impl Launch {
         })
     }
 
+    #[cold]
+    fn announce_flags(&self) {
+        let mut objects = self.objects();
+        let allowed = |referent: &Referent| {
+            let object = matches!(referent, Referent::Memory(_)).then(|| objects.next());
+            object.flatten().map_or(Access::BOTH, |memory| memory.usage.kernel)
+        };
+        self.call.builds[self.build].code.expect(&mut self.call.referents.iter().map(allowed));
+    }
+
     /// Brings the objects to `place`, and calls `launch` with arguments that are fit for it there:
     /// each was checked against its parameter, and what they point to lives as long as this does.
     #[inline]
@@ -109,6 +136,9 @@ impl Launch {
         launch: impl FnOnce(&dyn DeviceKernel, &NdRange, &[Arg]) -> Result<T, DeviceError>,
     ) -> Result<T, DeviceError> {
         let (Call { args, referents, .. }, build) = (&*self.call, &self.call.builds[self.build]);
+        if observer().is_some() {
+            self.announce_flags();
+        }
         if !self.may_move {
             return launch(&*build.code, &self.range, args);
         }
@@ -160,7 +190,10 @@ fn resolve(kernel: &DeviceBuild, range: Range) -> Result<Option<NdRange>> {
         "the work-items of the global size {global_size:?} overflow a size_t"
     );
     let required = kernel.info().required_size.map(|size| size.map(|side| side as usize));
-    let Some(local_size) = local_size.or(required) else {
+    let sub_groups = SubGroups::required_by(kernel);
+    let fitting =
+        || Some(sub_groups?.local_size(global_size, kernel.device.info().max_group_sides));
+    let Some(local_size) = local_size.or(required).or_else(fitting) else {
         let local_size = kernel.code.default_local_size(global_size);
         return Ok(Some(NdRange { dimensions, offset, global_size, local_size }));
     };
@@ -182,6 +215,14 @@ fn resolve(kernel: &DeviceBuild, range: Range) -> Result<Option<NdRange>> {
         InvalidWorkGroupSize,
         "the local size {local_size:?} must have from 1 to {most} work-items"
     );
+    if let Some(SubGroups { count, width }) = sub_groups.filter(|it| !it.fill(local_size)) {
+        let name = kernel.name();
+        bail!(
+            InvalidWorkGroupSize,
+            "{name} requires {count} sub-groups of {width}, which the local size {local_size:?} \
+             does not give"
+        );
+    }
     let range = NdRange { dimensions, offset, global_size, local_size };
     ensure!(
         kernel.info().non_uniform || range.is_uniform(),
@@ -191,6 +232,40 @@ fn resolve(kernel: &DeviceBuild, range: Range) -> Result<Option<NdRange>> {
          building with -cl-std=CL3.0 and without -cl-uniform-work-group-size"
     );
     Ok(Some(range))
+}
+
+/// The sub-groups that a kernel requires in each work-group. The last may be short.
+#[derive(Clone, Copy)]
+struct SubGroups {
+    count: usize,
+    width: usize,
+}
+
+impl SubGroups {
+    fn required_by(kernel: &DeviceBuild) -> Option<Self> {
+        let count = kernel.info().sub_group_count? as usize;
+        let width = kernel.info().sub_group_size.map(|size| size as usize);
+        Some(Self {
+            count,
+            width: width.or(kernel.device.info().sub_group_sizes.first().copied())?,
+        })
+    }
+
+    fn fill(self, local_size: [usize; 3]) -> bool {
+        product(local_size).is_some_and(|items| items.div_ceil(self.width) == self.count)
+    }
+
+    /// A local size that they fill, which divides the global size if any does.
+    fn local_size(self, global_size: [usize; 3], longest: [usize; 3]) -> [usize; 3] {
+        let items = self.count * self.width;
+        let sides = move |dim: usize, room: usize| {
+            let sides = (1..=room.min(longest[dim]).min(global_size[dim])).rev();
+            sides.filter(move |&side| global_size[dim].is_multiple_of(side))
+        };
+        let planes = sides(0, items).flat_map(|x| sides(1, items / x).map(move |y| [x, y]));
+        let mut sizes = planes.flat_map(|[x, y]| sides(2, items / x / y).map(move |z| [x, y, z]));
+        sizes.find(|&size| self.fill(size)).unwrap_or([items, 1, 1])
+    }
 }
 
 fn product([x, y, z]: [usize; 3]) -> Option<usize> {

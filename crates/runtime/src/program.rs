@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use weftcl_clc::{Options, Stage};
+use weftcl_clc::{NO_MEMORY, Options, Stage, has_room};
 use weftcl_ir::Module;
 use weftcl_spirv::{Constants, Il};
 
@@ -67,8 +67,20 @@ pub struct Binary(Arc<Product>);
 
 impl Binary {
     pub fn read(bytes: &[u8]) -> Result<Self> {
+        check_room(bytes)?;
         Ok(Self(Arc::new(Product::from_binary(bytes)?)))
     }
+}
+
+/// Reading a binary or a module takes several times its size.
+fn check_room(input: &[u8]) -> Result<()> {
+    let size = input.len();
+    ensure!(
+        has_room(size.saturating_mul(6)),
+        OutOfHostMemory,
+        "there is no room to read {size} bytes"
+    );
+    Ok(())
 }
 
 type Devices<'a> = &'a [&'static dyn Device];
@@ -100,6 +112,7 @@ impl Program {
     }
 
     pub fn from_il(context: Arc<Context>, bytes: &[u8]) -> Result<Arc<Self>> {
+        check_room(bytes)?;
         let il = Il::parse(bytes).map_err(|why| error!(InvalidValue, "{why}"))?;
         let origin = Origin::Il(Arc::new(il), Mutex::default());
         Ok(Self::new(context.clone(), context.devices.clone(), origin))
@@ -277,7 +290,8 @@ impl Program {
             });
             if product.is_none() && outcome.is_ok() {
                 let log = compiler.log.trim_end();
-                outcome = Err(Error::new(failed, format_args!("the build log says:\n{log}\n")));
+                let code = if log.contains(NO_MEMORY) { Code::OutOfHostMemory } else { failed };
+                outcome = Err(Error::new(code, format_args!("the build log says:\n{log}\n")));
             }
             let build = &mut self.state.lock().builds[index];
             build.status =
@@ -329,6 +343,7 @@ impl Program {
             executable.module.kernels().map(|kernel| kernel.1.name.clone()).collect::<Vec<_>>()
         });
         let mut common = names.next().unwrap_or_default();
+        common.retain(|name| !name.starts_with(weftcl_spirv::host_access::PREFIX));
         names.for_each(|other| common.retain(|name| other.contains(name)));
         Ok(common)
     }

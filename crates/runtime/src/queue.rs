@@ -1,9 +1,9 @@
 //! Command queues. A queue holds no commands: it only adds edges to the one graph.
 
+use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::device::{Device, DeviceError, Engine, Execution};
@@ -55,6 +55,20 @@ struct Frontier {
     others: Vec<NodeId>,
 }
 
+/// A [`Frontier`] that the scheduler's lock guards. One of its own would cost a twentieth of a launch.
+#[derive(Default)]
+struct GuardedFrontier(UnsafeCell<Frontier>);
+
+// SAFETY: only the holder of the scheduler's lock reaches the value.
+unsafe impl Sync for GuardedFrontier {}
+
+impl GuardedFrontier {
+    fn open<'a>(&'a self, scheduler: &'a mut Scheduler) -> (&'a mut Frontier, &'a mut Graph<Job>) {
+        // SAFETY: there is one `Scheduler` at a time, and it is borrowed for as long as the value.
+        (unsafe { &mut *self.0.get() }, scheduler.graph())
+    }
+}
+
 pub struct Queue {
     pub tag: Tag,
     pub context: Arc<Context>,
@@ -72,8 +86,7 @@ pub struct Queue {
     priority: i8,
     /// The device failed to run a command, and no call has said so yet.
     faulted: AtomicBool,
-    /// Only locked under the scheduler's lock.
-    frontier: Mutex<Frontier>,
+    frontier: GuardedFrontier,
 }
 
 impl Queue {
@@ -101,7 +114,7 @@ impl Queue {
             profiling: mode.profiling.into(),
             priority: mode.priority,
             faulted: false.into(),
-            frontier: Mutex::default(),
+            frontier: GuardedFrontier::default(),
         });
         observer().inspect(|it| it.queue_made(&queue));
         queue
@@ -131,10 +144,9 @@ impl Queue {
         let run_here = blocking || if issues { work.is_prompt(&self) } else { work.is_trivial() };
 
         let mut scheduler = Scheduler::lock();
+        let id = scheduler.graph().add(channel);
+        self.order(&mut scheduler, id, ordering);
         let graph = scheduler.graph();
-        let id = graph.add(channel);
-        graph.prioritize(id, self.priority);
-        self.order(graph, id, ordering);
         for first in wait_for.iter().filter_map(|event| event.pending_node()) {
             graph.order(first, id);
         }
@@ -161,9 +173,12 @@ impl Queue {
     }
 
     /// Orders a new node among this queue's.
-    fn order(&self, graph: &mut Graph<Job>, id: NodeId, ordering: Ordering) {
+    fn order(&self, scheduler: &mut Scheduler, id: NodeId, ordering: Ordering) {
         let in_order = !self.out_of_order.load(Relaxed);
-        let Frontier { barrier, others } = &mut *self.frontier.lock();
+        let (Frontier { barrier, others }, graph) = self.frontier.open(scheduler);
+        if self.priority != 0 {
+            graph.prioritize(id, self.priority);
+        }
         barrier.iter().for_each(|&first| graph.order(first, id));
         if in_order || ordering.after_earlier {
             others.drain(..).for_each(|first| graph.order(first, id));
@@ -211,12 +226,15 @@ impl Queue {
 
     /// Returns when all earlier commands have ended.
     pub fn finish(&self) -> Result<()> {
-        let scheduler = Scheduler::lock();
-        let frontier = self.frontier.lock();
-        let last: SmallVec<[NodeId; 4]> =
-            frontier.others.iter().copied().chain(frontier.barrier).collect();
-        drop(frontier);
-        scheduler.wait(&last).linger_for_callbacks();
+        let mut scheduler = Scheduler::lock();
+        let &mut Frontier { barrier, ref others } = self.frontier.open(&mut scheduler).0;
+        if others.is_empty() {
+            scheduler = scheduler.wait(barrier.as_slice());
+        } else {
+            let last: SmallVec<[NodeId; 4]> = others.iter().copied().chain(barrier).collect();
+            scheduler = scheduler.wait(&last);
+        }
+        scheduler.linger_for_callbacks();
         self.check_faults()
     }
 

@@ -133,6 +133,10 @@ impl Region {
         self.corner.address
     }
 
+    pub fn owner(&self) -> Option<&Memory> {
+        self.owner.as_deref()
+    }
+
     pub fn corner(&self) -> Strided {
         self.corner
     }
@@ -159,7 +163,7 @@ impl Region {
         start..start + self.extent.row_bytes
     }
 
-    fn rows(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn rows(&self) -> impl Iterator<Item = Range<usize>> {
         let Extent { rows, slices, .. } = self.extent;
         (0..slices).flat_map(move |slice| (0..rows).map(move |row| self.row(slice, row)))
     }

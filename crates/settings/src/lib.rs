@@ -11,7 +11,11 @@ use std::sync::OnceLock;
 /// The variables by which `weft run` passes its flags to the library. They are not promised.
 pub mod internal {
     pub const AS_GPU: &str = "WEFT_INTERNAL_AS_GPU";
+    pub const CHECK: &str = "WEFT_INTERNAL_CHECK";
+    pub const CHECK_PATIENCE: &str = "WEFT_INTERNAL_CHECK_PATIENCE";
     pub const DEVICE: &str = "WEFT_INTERNAL_DEVICE";
+    /// For tests only.
+    pub const GPU_CHOICE: &str = "WEFT_INTERNAL_GPU_CHOICE";
     pub const STATS: &str = "WEFT_INTERNAL_STATS";
     pub const TRACE: &str = "WEFT_INTERNAL_TRACE";
 }
@@ -44,6 +48,8 @@ pub struct Settings {
     pub data_dir: Option<PathBuf>,
     /// `WEFT_THREADS`: how many threads run kernels.
     pub threads: Option<usize>,
+    /// `WEFT_LOCAL_RANK`: the process's index among those that share the machine, and their count.
+    pub local_rank: Option<(usize, usize)>,
     /// `WEFT_LLVM`: the LLVM shared library or its directory, or `none`. Empty if unset.
     pub llvm: OsString,
     /// `WEFT_CLANG`: the compiler for `weft cc`.
@@ -56,8 +62,12 @@ pub struct Settings {
     pub as_gpu: bool,
     /// `weft run --device`: the only kind of device to offer.
     pub device: Option<DeviceKind>,
+    /// For tests: a GPU runs this choice of tuned code from the first launch, with no contest.
+    pub gpu_choice: Option<usize>,
     /// `weft run --stats`: the directory in which each process leaves its counts.
     pub stats_dir: Option<PathBuf>,
+    /// `weft check --deadlock-after`, in seconds.
+    pub check_patience: Option<u32>,
     /// A sentence for each value that was ignored.
     pub complaints: Vec<String>,
 }
@@ -72,6 +82,11 @@ impl Settings {
         let threads = check.parse("WEFT_THREADS", &range, |text| {
             text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count))
         });
+        let form = "INDEX/COUNT, with an index from 0 that is below the count";
+        let local_rank = check.parse("WEFT_LOCAL_RANK", form, |text| {
+            let (index, count) = text.split_once('/')?;
+            Some((index.parse().ok()?, count.parse().ok()?)).filter(|(index, count)| index < count)
+        });
         let tier = check.parse("WEFT_TIER", "auto, simple or tuned", |text| match text {
             "auto" => Some(Tier::Auto),
             "simple" => Some(Tier::Simple),
@@ -83,6 +98,9 @@ impl Settings {
             "gpu" => Some(DeviceKind::Gpu),
             _ => None,
         });
+        let check_patience =
+            check.parse(internal::CHECK_PATIENCE, "a number", |text| text.parse().ok());
+        let gpu_choice = check.parse(internal::GPU_CHOICE, "a number", |text| text.parse().ok());
         let absolute = |name| var(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let user_cache =
             || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
@@ -94,13 +112,16 @@ impl Settings {
                 .or_else(|| Some(absolute("HOME")?.join(".local/share")))
                 .map(|data| data.join("weft")),
             threads,
+            local_rank,
             llvm: var("WEFT_LLVM").unwrap_or_default(),
             clang: var("WEFT_CLANG").map(PathBuf::from),
             log: var("WEFT_LOG").is_some_and(|value| value != "0"),
             tier: tier.unwrap_or_default(),
             as_gpu: var(internal::AS_GPU).is_some(),
             device,
+            gpu_choice,
             stats_dir: path(internal::STATS),
+            check_patience,
             complaints,
         }
     }
@@ -138,6 +159,13 @@ pub fn get() -> &'static Settings {
 pub fn trace_dir() -> Option<&'static PathBuf> {
     static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
     DIRECTORY.get_or_init(|| std::env::var_os(internal::TRACE).map(PathBuf::from)).as_ref()
+}
+
+/// The directory in which `weft check` wants each process's findings. It is needed as early as
+/// [`trace_dir`].
+pub fn check_dir() -> Option<&'static PathBuf> {
+    static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
+    DIRECTORY.get_or_init(|| std::env::var_os(internal::CHECK).map(PathBuf::from)).as_ref()
 }
 
 /// Writes one line to standard error, in one piece. A closed stream is not an error.

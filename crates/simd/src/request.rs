@@ -10,7 +10,7 @@ pub const ENTRY_SYMBOL: &str = "weft_entry";
 /// The vector instructions to write for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
-    /// 128 bits, with no instruction of any one processor.
+    /// 128 bits, with no instruction of any one processor: LLVM makes SSE or NEON of it.
     Portable,
     /// With FMA and F16C.
     Avx2,
@@ -21,21 +21,19 @@ pub enum Isa {
 impl Isa {
     /// The best that this processor has.
     pub fn host() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::is_x86_feature_detected as has;
-            if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
-                return Self::Avx512;
-            }
-            if has!("avx2") && has!("fma") && has!("f16c") {
-                return Self::Avx2;
-            }
+        match weftcl_arch::vector_bits() {
+            512 => Self::Avx512,
+            256 => Self::Avx2,
+            _ => Self::Portable,
         }
-        Self::Portable
     }
 
     pub(crate) fn registers(self) -> u32 {
-        if self == Self::Avx512 { 32 } else { 16 }
+        match self {
+            Self::Portable => weftcl_arch::TARGET.vector_registers,
+            Self::Avx2 => 16,
+            Self::Avx512 => 32,
+        }
     }
 
     /// The 32-bit lanes of a register.

@@ -15,9 +15,6 @@ use crate::driver::{Item, Status};
 use crate::machine::{CALL_CONV, Symbol};
 use crate::translate::{FRAME_ALIGN, Translator, Values, callee_signature};
 
-/// The private objects of one function take at most this much of the stack.
-const STACK_BYTES_PER_FUNCTION: u64 = 16 << 10;
-
 /// For the kernel's own accesses, which may be unaligned.
 const ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -105,6 +102,10 @@ impl Translator<'_> {
             Op::Load(_) => at.ins().load(machine_type(ty), ACCESS, args[0], 0),
             Op::Atomic(atomic) => return self::atomic(at, atomic, ty, &args),
             Op::Host(call) => self.host_call(call as u64, &args),
+            Op::Native => {
+                let call = call_address(at, args[0], &args[1..], [I64]);
+                at.func.dfg.first_result(call)
+            }
             Op::Store(_) => {
                 at.ins().store(ACCESS, args[1], args[0], 0);
                 return None;
@@ -121,7 +122,7 @@ impl Translator<'_> {
                 return None;
             }
             Op::SubGroup(op) => return self.sub_group(inst, op, &args),
-            Op::Const(_) | Op::Param | Op::Query(..) => return None,
+            Op::Const(_) | Op::Param | Op::Query(..) | Op::Mark(_) => return None,
             Op::SlotAddr(_) | Op::GlobalAddr(_) | Op::FuncAddr(_) => return None,
             Op::Call(_) | Op::CallIndirect | Op::Result(_) | Op::Machine(_) => return None,
         })
@@ -134,7 +135,7 @@ impl Translator<'_> {
         let (padding, natural) = (align.saturating_sub(FRAME_ALIGN), align.min(FRAME_ALIGN));
         let size = data.size.max(1) + padding;
         let place = *self.places[slot].get_or_insert_with(|| {
-            if self.suspends || self.stack_bytes + size > STACK_BYTES_PER_FUNCTION {
+            if self.suspends || self.stack_bytes + size > self.plan.stack_share() {
                 let offset = self.frame_bytes.next_multiple_of(natural);
                 self.frame_bytes = offset + size;
                 return Place::Frame(offset);

@@ -15,6 +15,8 @@ use crate::meet::{Places, meets};
 /// least for [`RECURSION_BYTES`].
 const RECURSION_DEPTH: u64 = 32;
 const RECURSION_BYTES: u64 = 32 << 10;
+/// The private objects of one function take at most this much of the stack.
+const STACK_BYTES_PER_FUNCTION: u64 = 16 << 10;
 
 pub struct Plan<'a> {
     pub module: &'a Module,
@@ -88,6 +90,11 @@ impl<'a> Plan<'a> {
     /// The functions that are called, or whose address is taken.
     pub fn called(&self) -> impl Iterator<Item = FuncId> {
         self.order.iter().copied().filter(|&id| self.facts(id).is_called)
+    }
+
+    /// The stack for each function's private objects, such that a chain of them all still fits.
+    pub fn stack_share(&self) -> u64 {
+        STACK_BYTES_PER_FUNCTION.min(weftcl_abi::OBJECT_STACK_BYTES / self.order.len() as u64)
     }
 
     /// The room for the frames of any chain of calls, given each function's own.

@@ -207,6 +207,11 @@ impl<'a> Unit<'a> {
         let (size, init) = (self.types[ty].size.max(1), (!imported).then(Vec::new));
         let global = Global { name, linkage, space, size, align, init, relocs: Vec::new() };
         let global = self.module.globals.push(global);
+        if let Some(name) = self.outline.host_names.get(&id).filter(|_| space == Space::Global) {
+            for writes in [false, true] {
+                self.module.functions.push(crate::host_access::kernel(name, global, writes));
+            }
+        }
         let address = Known::Address(RelocTarget::Global(global), 0);
         self.define(id, pointer, Constant::Scalars(vec![address]))?;
         match initializer.filter(|_| !imported) {

@@ -81,6 +81,12 @@ impl Unit<'_> {
                 modes.attributes.push(format!("intel_reqd_sub_group_size({size})"));
                 modes.info.sub_group_size = Some(size);
             }
+            SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => {
+                let [word] = first(operands)?;
+                let count = value(word)?;
+                ensure!(count > 0, "a work-group cannot have zero sub-groups");
+                modes.info.sub_group_count = Some(count);
+            }
             ContractionOff => modes.contract = false,
             mode @ (Initializer
             | Finalizer

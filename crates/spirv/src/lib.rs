@@ -29,6 +29,7 @@ macro_rules! ensure {
 
 mod body;
 mod constants;
+pub mod host_access;
 mod kernel;
 mod limits;
 mod outline;
@@ -103,6 +104,9 @@ impl Il {
     }
 
     fn translate(&self, request: Request, is_object: bool) -> Outcome<Module> {
+        if !weftcl_clc::has_room(limits::BYTES_PER_WORD * self.stream.words.len()) {
+            return Outcome::no_memory();
+        }
         match unit::Unit::new(self, request, is_object).translate() {
             Ok(module) => Outcome { value: Some(module), log: String::new() },
             Err(error) => Outcome { value: None, log: format!("error: {error}\n") },

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spirv::{
     AddressingModel, Decoration, ExecutionModel, FunctionParameterAttribute as Attribute,
-    LinkageType, MemoryModel, Op,
+    LinkageType, MemoryModel, Op, SourceLanguage,
 };
 
 use crate::words::{Inst, Stream, first, known, split, string};
@@ -49,6 +49,9 @@ const MARKS: [(Mark, Decoration, Option<Attribute>); 14] = [
     (Mark::Volatile, Decoration::Volatile, None),
 ];
 
+/// The second is the same decoration in the extension's preview, which DPC++ writes.
+const HOST_ACCESS: [u32; 2] = [Decoration::HostAccessINTEL as u32, 6147];
+
 /// An extended instruction set.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Set {
@@ -82,6 +85,8 @@ pub struct Outline {
     pub strings: FxHashMap<Id, String>,
     pub sets: FxHashMap<Id, Set>,
     pub linkage: FxHashMap<Id, (String, LinkageType)>,
+    /// The names by which the host reaches variables.
+    pub host_names: FxHashMap<Id, String>,
     pub entry_points: Vec<EntryPoint>,
     /// The instructions that give each entry point's function its execution modes.
     pub modes: FxHashMap<Id, Vec<usize>>,
@@ -90,6 +95,8 @@ pub struct Outline {
     pub functions: FxHashMap<Id, Definition>,
     /// The bytes of the specialisation constants, by their `SpecId`.
     pub constant_sizes: FxHashMap<u32, usize>,
+    /// Whether the source was SYCL, which DPC++ calls OpenCL C++.
+    pub is_sycl: bool,
     marks: FxHashMap<(Id, Mark), u32>,
     /// The bytes of the scalar types.
     sizes: FxHashMap<Id, usize>,
@@ -182,6 +189,11 @@ impl Outline {
                 let ([id], rest) = split(operands)?;
                 self.sets.insert(id, Set::named(&string(rest)?.0));
             }
+            Op::Source => {
+                let language = operands.first().and_then(|&word| SourceLanguage::from_u32(word));
+                self.is_sycl |=
+                    matches!(language, Some(SourceLanguage::OpenCL_CPP | SourceLanguage::SYCL));
+            }
             Op::Name => {
                 let ([id], rest) = split(operands)?;
                 let mut name = string(rest)?.0;
@@ -216,6 +228,10 @@ impl Outline {
             let (name, rest) = string(rest)?;
             let [kind] = first(rest)?;
             self.linkage.insert(id, (name, known(LinkageType::from_u32, kind, "linkage type")?));
+        }
+        if HOST_ACCESS.contains(&decoration) {
+            let ([_], name) = split(rest)?;
+            self.host_names.insert(id, string(name)?.0);
         }
         let operand = rest.first().copied().unwrap_or(0);
         for (mark, given_by, attribute) in MARKS {

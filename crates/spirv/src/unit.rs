@@ -55,7 +55,7 @@ impl<'a> Unit<'a> {
             types: Types::default(),
             constants: FxHashMap::default(),
             initialized_bytes: 0,
-            module: Module::default(),
+            module: Module { language: weftcl_ir::Language::SpirV, ..Module::default() },
             waiting: Vec::new(),
             contract: false,
             kernel_names: il.outline.entry_points.iter().map(|entry| &*entry.name).collect(),
@@ -87,9 +87,27 @@ impl<'a> Unit<'a> {
             body::translate(&mut self, &waiting, &mut func)?;
             self.module.functions[waiting.target] = func;
         }
+        self.suit_gpu_habits();
         // Every instruction has been checked, so this would be a fault of Weft's.
         ir::verify(&self.module).map_err(|error| Error(error.to_string()))?;
         Ok(self.module)
+    }
+
+    /// SYCL programs are often ported from CUDA, and take a width of 32 for granted. Unless the
+    /// checker should see their races, their broadcasts are protected, and any kernel with a fixed
+    /// width is kept in step.
+    fn suit_gpu_habits(&mut self) {
+        for id in self.module.kernels().map(|kernel| kernel.0).collect::<Vec<_>>() {
+            let wants_warps = self.outline.is_sycl && self.module.sees_sub_groups(id);
+            let Some(info) = &mut self.module.functions[id].kernel else { continue };
+            info.sub_group_size = info.sub_group_size.or(wants_warps.then_some(32));
+            if info.sub_group_size.is_some() && !self.request.features.marks {
+                self.module.keep_in_step(id);
+            }
+            if self.outline.is_sycl && !self.request.features.marks {
+                self.module.protect_broadcasts(id);
+            }
+        }
     }
 
     fn declare(&mut self, inst: Inst<'a>) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use spirv::Op;
+use weftcl_clc::limits::SOURCE_BYTES;
 
 use crate::{Error, Result, support};
 
@@ -83,6 +84,7 @@ impl Stream {
 /// The words of a module whose header is right.
 fn decode(bytes: &[u8]) -> Result<Vec<u32>> {
     ensure!(is_spirv(bytes), "this is not SPIR-V: it does not start with the magic number");
+    ensure!(bytes.len() <= SOURCE_BYTES, "the module is larger than {} MiB", SOURCE_BYTES >> 20);
     let (words, rest) = bytes.as_chunks();
     let whole = rest.is_empty() && words.len() >= HEADER_WORDS;
     ensure!(whole, "{} bytes are not a header and whole words of SPIR-V", bytes.len());

@@ -13,6 +13,7 @@ mod machine;
 mod memory;
 mod settings;
 mod streams;
+mod texture;
 
 use std::path::PathBuf;
 

@@ -12,10 +12,13 @@ use crate::status::Result;
 /// What memory holds before anything is written to it.
 pub const RUBBISH: u8 = 0xa5;
 
-const ALIGN: usize = 256;
+const ALIGN: usize = 512;
+
+/// Linux gives out no higher address unless it is asked to.
+const HOST_ADDRESS_END: u64 = 1 << 48;
 
 /// Beyond what the host can address, and so near a multiple of 2^32 that early buffers cross it.
-const FIRST_DEVICE_ADDRESS: u64 = (1 << 47) + (1 << 32) - 1024;
+const FIRST_DEVICE_ADDRESS: u64 = HOST_ADDRESS_END + (1 << 32) - 1024;
 
 /// Filling more than this would make the system find pages that a test may never use.
 const MOST_RUBBISH: usize = 16 << 20;
@@ -26,12 +29,15 @@ pub enum Kind {
     Device(usize),
     Pinned,
     Managed,
+    /// The caller's own.
+    Registered,
 }
 
 /// Host memory, full of rubbish at first.
 pub struct Bytes {
     pub start: usize,
     pub size: usize,
+    is_borrowed: bool,
 }
 
 impl Bytes {
@@ -42,7 +48,7 @@ impl Bytes {
         require!(!start.is_null(), OutOfMemory, "the host has no room for {size} bytes");
         // SAFETY: it was just allocated with this size or more.
         unsafe { start.write_bytes(RUBBISH, size.min(MOST_RUBBISH)) };
-        Ok(Self { start: start as usize, size })
+        Ok(Self { start: start as usize, size, is_borrowed: false })
     }
 
     /// With room for a kernel to reach the whole of the last word.
@@ -53,6 +59,9 @@ impl Bytes {
 
 impl Drop for Bytes {
     fn drop(&mut self) {
+        if self.is_borrowed {
+            return;
+        }
         // SAFETY: `new` allocated it with this layout.
         unsafe {
             dealloc(self.start as *mut u8, Self::layout(self.size).expect("it was allocated"))
@@ -107,6 +116,17 @@ pub fn allocate(kind: Kind, size: usize) -> Result<Arc<Allocation>> {
     Ok(allocation)
 }
 
+pub fn register(address: u64, size: usize) -> Result {
+    require!(size > 0, InvalidValue, "the size is zero");
+    let last = before(address.saturating_add(size as u64 - 1));
+    let is_new = last.is_none_or(|last| last.address + last.bytes.size as u64 <= address);
+    require!(is_new, InvalidValue, "some of the bytes are known already");
+    let bytes = Bytes { start: address as usize, size, is_borrowed: true };
+    let allocation = Allocation { kind: Kind::Registered, address, bytes };
+    MAP.lock().allocations.insert(address, Arc::new(allocation));
+    Ok(())
+}
+
 /// Frees the allocation that starts at `address`, if it is of a kind that the caller `frees`.
 pub fn free(address: u64, frees: impl Fn(Kind) -> bool) -> Result {
     let mut map = MAP.lock();
@@ -133,7 +153,7 @@ impl Side {
     pub fn find(address: u64, size: usize) -> Result<Self> {
         let within = |found: &Arc<Allocation>| address - found.address < found.bytes.size as u64;
         let Some(found) = before(address).filter(within) else {
-            let plausible = (4096..1 << 47).contains(&address);
+            let plausible = (4096..HOST_ADDRESS_END).contains(&address);
             require!(plausible, InvalidValue, "{address:#x} is in no allocation");
             return Ok(Self { host: address as usize, allocation: None });
         };

@@ -29,11 +29,16 @@ impl Observer for Tracer {
     }
 
     fn call_ended(&self, code: i32) {
-        write(Kind::CallEnded, now(), "", &[code as u64]);
+        write(Kind::CallEnded, now(), "", &[code as u64][..usize::from(code != 0)]);
     }
 
     fn queue_made(&self, queue: &Queue) {
         write(Kind::Queue, now(), &queue.device.info().name, &[address(queue)]);
+    }
+
+    fn queue_named(&self, queue: &Queue, name: fmt::Arguments<'_>) {
+        let name = format!("{name}, {}", queue.device.info().name);
+        write(Kind::QueueName, now(), &name, &[address(queue)]);
     }
 
     fn enqueued(&self, id: Id, queue: &Queue, command: &Command<'_>) {
@@ -55,6 +60,7 @@ impl Observer for Tracer {
             Summary::Transfer { bytes } => {
                 write(Kind::Enqueued, time, "", &[head[0], head[1], head[2], bytes as u64]);
             }
+            Summary::Marker => write(Kind::Enqueued, time, "marker", &head),
             Summary::Other => write(Kind::Enqueued, time, "", &head),
         }
         for event in command.wait_for {
@@ -68,7 +74,8 @@ impl Observer for Tracer {
 
     fn ended(&self, id: Id, status: i32, on_device: Option<[u64; 2]>) {
         on_device.inspect(|&[start, _]| write(Kind::Started, start, "", &[id.0]));
-        write(Kind::Ended, on_device.map_or_else(now, |[_, end]| end), "", &[id.0, status as u64]);
+        let numbers = &[id.0, status as u64][..1 + usize::from(status != 0)];
+        write(Kind::Ended, on_device.map_or_else(now, |[_, end]| end), "", numbers);
     }
 
     fn noted(&self, since: u64, title: fmt::Arguments<'_>, detail: fmt::Arguments<'_>) {

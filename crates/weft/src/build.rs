@@ -20,6 +20,7 @@ pub fn describe() -> Command {
     Command::new("build").about("Compile a file, and print diagnostics and remarks").args([
         Arg::new("file")
             .value_name("FILE.cl|FILE.spv")
+            .help("OpenCL C, or a SPIR-V module")
             .required(true)
             .value_parser(value_parser!(PathBuf)),
         option("emit", "FORM")

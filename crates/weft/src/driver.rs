@@ -7,6 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use weftcl_llvm::{BUNDLE, bundled};
+
 use crate::Result;
 
 pub const LIBRARY_NAME: &str = "libweftcl.so";
@@ -117,32 +119,59 @@ fn unpack_into(
         let size = |path: &Path| path.metadata().ok().map(|about| about.len());
         if !is_our_library(&library) || size(&home.join(PROGRAM_NAME)) != size(program) {
             remove_old_builds(root);
-            write_files(&home)?;
+            write_driver(&home)?;
+        }
+        if !bundled(program).is_empty() {
+            try_link(&home.join(BUNDLE), &program.with_file_name(BUNDLE));
         }
         if !may_execute(&library) {
             return Err(io::Error::other("its file system forbids running programs"));
         }
     }
     register(&vendors, &library)?;
-    for link in [LOADER_NAME, "libOpenCL.so"].map(|name| as_loader.join(name)) {
-        // Without these, only a machine that has no loader is worse off.
-        if link.read_link().is_ok_and(|target| target != library) {
-            let _ = fs::remove_file(&link);
-        }
-        let _ = symlink(&library, link);
+    // Without these, only a machine that has no loader is worse off.
+    for name in [LOADER_NAME, "libOpenCL.so"] {
+        try_link(&as_loader.join(name), &library);
     }
     Ok(Unpacked { library, vendors, as_loader })
 }
 
-/// Writes the library and its helper into a directory.
+/// Writes the library and its helper into a directory, with any libLLVM that came with them.
 pub fn write_files(directory: &Path) -> io::Result<()> {
+    write_driver(directory)?;
+    let bundle = directory.join(BUNDLE);
+    for llvm in bundled(&std::env::current_exe()?) {
+        create_public(&bundle)?;
+        copy(&llvm, &bundle.join(llvm.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
+}
+
+fn write_driver(directory: &Path) -> io::Result<()> {
     if LIBRARY.is_empty() {
         return Err(io::Error::other("this program was built without the driver inside"));
     }
-    replace(&directory.join(PROGRAM_NAME), 0o755, |file| {
-        io::copy(&mut File::open(std::env::current_exe()?)?, file).map(drop)
-    })?;
+    copy(&std::env::current_exe()?, &directory.join(PROGRAM_NAME))?;
     replace(&directory.join(LIBRARY_NAME), 0o755, |file| file.write_all(LIBRARY))
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    replace(to, 0o755, |file| io::copy(&mut File::open(from)?, file).map(drop))
+}
+
+/// Makes a symbolic link, or redirects one, if it can.
+fn try_link(link: &Path, target: &Path) {
+    if link.read_link().is_ok_and(|old| old != target) {
+        let _ = fs::remove_file(link);
+    }
+    let _ = symlink(target, link);
+}
+
+/// Makes the missing directories of a path readable by everyone, whatever the umask.
+pub fn create_public(directory: &Path) -> io::Result<()> {
+    let missing: Vec<_> = directory.ancestors().take_while(|each| !each.exists()).collect();
+    fs::create_dir_all(directory)?;
+    missing.iter().try_for_each(|each| fs::set_permissions(each, fs::Permissions::from_mode(0o755)))
 }
 
 /// Names a library in a loader's directory of vendors.

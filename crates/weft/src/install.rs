@@ -2,13 +2,12 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
-use crate::driver::{self, ICD_NAME, LIBRARY_NAME, PROGRAM_NAME};
+use crate::driver::{self, ICD_NAME, LIBRARY_NAME, PROGRAM_NAME, create_public};
 use crate::{Result, print};
 
 /// Where every loader looks by default.
@@ -58,13 +57,6 @@ fn explain(verb: &str, path: &Path, error: &io::Error) -> String {
     format!("cannot {verb} {}: {error}{advice}", path.display())
 }
 
-/// Makes the missing directories of a path readable by everyone, whatever the umask.
-fn create_public(directory: &Path) -> io::Result<()> {
-    let missing: Vec<_> = directory.ancestors().take_while(|each| !each.exists()).collect();
-    fs::create_dir_all(directory)?;
-    missing.iter().try_for_each(|each| fs::set_permissions(each, fs::Permissions::from_mode(0o755)))
-}
-
 pub fn install(matches: &ArgMatches) -> Result<ExitCode> {
     let Places { files, vendors } = Places::new(matches)?;
     let library = files.join(LIBRARY_NAME);
@@ -75,7 +67,7 @@ pub fn install(matches: &ArgMatches) -> Result<ExitCode> {
     let (library, icd) = (library.display(), vendors.join(ICD_NAME));
     print(format_args!("Installed {library}\nRegistered in {}\n", icd.display()))?;
     if vendors != Path::new(SYSTEM_VENDORS) {
-        let setting = format!("OCL_ICD_VENDORS={}", vendors.display());
+        let setting = format!("OCL_ICD_VENDORS={}/", vendors.display());
         print(format_args!("Unless your loader belongs to this prefix, set {setting}\n"))?;
     }
     Ok(ExitCode::SUCCESS)
@@ -84,7 +76,8 @@ pub fn install(matches: &ArgMatches) -> Result<ExitCode> {
 pub fn uninstall(matches: &ArgMatches) -> Result<ExitCode> {
     let Places { files, vendors } = Places::new(matches)?;
     let mut removed = false;
-    for path in [vendors.join(ICD_NAME), files.join(LIBRARY_NAME), files.join(PROGRAM_NAME)] {
+    let own = [vendors.join(ICD_NAME), files.join(LIBRARY_NAME), files.join(PROGRAM_NAME)];
+    for path in own.into_iter().chain(weftcl_llvm::bundled(&files.join(PROGRAM_NAME))) {
         match fs::remove_file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             outcome => outcome.map_err(|error| explain("remove", &path, &error))?,
@@ -92,7 +85,8 @@ pub fn uninstall(matches: &ArgMatches) -> Result<ExitCode> {
         print(format_args!("Removed {}\n", path.display()))?;
         removed = true;
     }
-    // It stays if it holds someone else's files.
+    // These stay if they hold someone else's files.
+    let _ = fs::remove_dir(files.join(weftcl_llvm::BUNDLE));
     let _ = fs::remove_dir(&files);
     if !removed {
         print(format_args!("Weft is not installed in {}\n", files.display()))?;

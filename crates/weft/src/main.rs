@@ -2,9 +2,12 @@
 
 mod build;
 mod cc;
+mod check;
 mod doctor;
 mod driver;
+mod gather;
 mod install;
+mod manual;
 mod run;
 mod scratch;
 mod stats;
@@ -26,25 +29,31 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { describe: run::describe, perform: run::perform },
+    Subcommand { describe: check::describe, perform: check::perform },
     Subcommand { describe: trace::describe, perform: trace::perform },
     Subcommand { describe: build::describe, perform: build::perform },
     Subcommand { describe: cc::describe, perform: cc::perform },
     Subcommand { describe: install::describe_install, perform: install::install },
     Subcommand { describe: install::describe_uninstall, perform: install::uninstall },
     Subcommand { describe: doctor::describe, perform: doctor::perform },
+    Subcommand { describe: manual::describe_completions, perform: manual::completions },
+    Subcommand { describe: manual::describe_man, perform: manual::man },
 ];
 
-fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == weftcl_llvm::SERVE_ARGUMENT) {
-        return weftcl_llvm::serve();
-    }
-    let matches = Command::new("weft")
+fn describe() -> Command {
+    Command::new("weft")
         .about("A fast OpenCL implementation")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(SUBCOMMANDS.iter().map(|each| (each.describe)()))
-        .get_matches();
+}
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == weftcl_llvm::SERVE_ARGUMENT) {
+        return weftcl_llvm::serve();
+    }
+    let matches = describe().get_matches();
     let outcome = SUBCOMMANDS.iter().find_map(|each| {
         matches.subcommand_matches((each.describe)().get_name()).map(each.perform)
     });

@@ -6,7 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use weftcl_settings::{internal, say};
 
 use crate::scratch::Scratch;
@@ -42,6 +42,7 @@ pub fn program_args() -> [Arg; 3] {
             .required(true)
             .num_args(1..)
             .trailing_var_arg(true)
+            .value_hint(ValueHint::CommandWithArguments)
             .value_parser(value_parser!(OsString)),
     ]
 }
@@ -81,7 +82,8 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
 
 /// Sets what ocl-icd, the Khronos loader and the copies of them inside Python packages read.
 fn select_platform(command: &mut process::Command, driver: &driver::Unpacked) {
-    command.env("OCL_ICD_VENDORS", &driver.vendors);
+    // The CUDA toolkit's loader appends file names to the folder's, so that must end with a slash.
+    command.env("OCL_ICD_VENDORS", driver.vendors.join(""));
     command.env_remove("OCL_ICD_FILENAMES").env_remove("OCL_ICD_DEFAULT_PLATFORM");
     // Intel's SYCL runtime comes with a list that admits only Intel's OpenCL devices.
     if std::env::var_os(SYCL_DEVICES).is_none() {

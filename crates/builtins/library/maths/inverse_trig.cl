@@ -62,7 +62,9 @@ static float folded_atan_f32(float t, bool steep, float unit, float right) {
     p = fma(p, z * z, fma(0x1.b4de7p-4f, z, -0x1.230a92p-3f));
     p = fma(p, z * z, fma(0x1.9978ecp-3f, z, -0x1.5554dcp-2f));
     //> error 0.33 * 2^-24
-    float angle = fma(t * z, p, t) * unit;
+    // In radians, rounding has made `right` a third of an ULP too large.
+    float excess = steep && unit == 1.0f ? 0x1.777a5cp-25f : 0.0f;
+    float angle = (fma(t * z, p, excess) + t) * unit;
     return steep ? right - angle : angle;
 }
 static float arctangent_f32(float x, float unit, float right) {

@@ -10,7 +10,7 @@ use weftcl_ir::{self as ir, Access, AccessQualifier, BinOp, Cast, Cmp, ImageKind
 
 use super::sampling::{self, Axis, Tap};
 use crate::emit::Emitter;
-use crate::image::{Descriptor, sampler};
+use crate::image::{Descriptor, may_be_texture, sampler};
 use crate::signature::Expand::{Each, Effect, Whole};
 use crate::signature::*;
 use crate::{Scalar, Type};
@@ -143,6 +143,8 @@ struct Image {
     format: [Value; 3],
     /// One for each coordinate.
     axes: Vec<Axis>,
+    /// The descriptor, if a back end may read the image through a texture.
+    texture: Option<Value>,
 }
 
 impl Image {
@@ -155,6 +157,10 @@ impl Image {
         });
         Self {
             axes: axes.collect(),
+            texture: match e.overload.params[0] {
+                Type::Image(kind, access) if may_be_texture(kind, access) => Some(image),
+                _ => None,
+            },
             data: field(e, image, DATA),
             format: [CHANNEL_ORDER, CHANNEL_TYPE, TEXEL_BYTES].map(|part| field(e, image, part)),
         }
@@ -167,37 +173,43 @@ impl Image {
         offset.map_or(self.data, |offset| e.binary(BinOp::PtrAdd, self.data, offset))
     }
 
-    /// The four channels of one texel, or of the border.
-    fn fetch(&self, e: &mut Emitter, taps: &[Tap]) -> Vec<Value> {
+    /// The four channels of one texel, or of the border. `square` is the end of the library's
+    /// `PLACE`.
+    fn fetch(&self, e: &mut Emitter, taps: &[Tap], square: &[Value]) -> Vec<Value> {
         let address = self.texel(e, taps.iter().map(|tap| tap.offset));
         let inside =
             taps[1..].iter().fold(taps[0].inside, |all, tap| e.binary(BinOp::And, all, tap.inside));
         let mask = e.cast(Cast::SExt, ir::Type::I32, inside);
-        let (symbol, ty) = match e.scalar().is_float() {
-            true => ("__weft_read_float_texel", ir::Type::F32),
-            false => ("__weft_read_integer_texel", ir::Type::I32),
+        let ([read, fetch], ty) = match e.scalar().is_float() {
+            true => (["__weft_read_float_texel", "__weft_fetch_float_texel"], ir::Type::F32),
+            false => (["__weft_read_integer_texel", "__weft_fetch_integer_texel"], ir::Type::I32),
         };
-        e.library(symbol, &[&self.format[..], &[address, mask]].concat(), &[ty; 4])
+        let args = [&self.format[..], &[address, mask]].concat();
+        let Some(image) = self.texture else { return e.library(read, &args, &[ty; 4]) };
+        let place = [image, taps[0].index, taps[1].index];
+        e.library(fetch, &[&args, &place[..], square].concat(), &[ty; 4])
     }
 
     fn nearest(&self, e: &mut Emitter, sampler: Value, place: &[Value]) -> Vec<Value> {
         let along = self.axes.iter().zip(place);
         let taps: Vec<_> =
             along.map(|(axis, &at)| sampling::nearest(e, axis, sampler, at)).collect();
-        self.fetch(e, &taps)
+        let (no_corner, zero) = (e.int(ir::Type::I32, -1), e.float(ir::Type::F32, 0.0));
+        self.fetch(e, &taps, &[no_corner, zero, zero])
     }
 
     /// The weighted sum of the two, four or eight texels around a place.
     fn linear(&self, e: &mut Emitter, sampler: Value, place: &[Value]) -> Vec<Value> {
-        let mut corners = vec![(Vec::new(), None)];
+        let (mut corners, mut starts) = (vec![(Vec::new(), None)], Vec::new());
         for (axis, &at) in self.axes.iter().zip(place) {
             if axis.is_layer {
                 let layer = sampling::nearest(e, axis, sampler, at);
                 corners.iter_mut().for_each(|(taps, _)| taps.push(layer));
                 continue;
             }
-            let mut next = Vec::new();
-            for (tap, share) in sampling::linear(e, axis, sampler, at) {
+            let (mut next, pair) = (Vec::new(), sampling::linear(e, axis, sampler, at));
+            starts.push(pair.start);
+            for (tap, share) in pair.taps {
                 for (taps, weight) in &corners {
                     let weight =
                         weight.map_or(share, |weight| e.binary(BinOp::FMul, weight, share));
@@ -207,8 +219,12 @@ impl Image {
             corners = next;
         }
         let weighted = corners.into_iter().filter_map(|(taps, weight)| Some((taps, weight?)));
-        weighted.fold(Vec::new(), |sums, (taps, weight)| {
-            let channels = self.fetch(e, &taps).into_iter().enumerate();
+        // A square that wraps around is in pieces.
+        let in_pieces = sampling::repeats(e, sampler);
+        weighted.zip(0..).fold(Vec::new(), |sums, ((taps, weight), corner)| {
+            let [none, corner] = [-1, corner].map(|number| e.int(ir::Type::I32, number));
+            let square = [&[e.pick(in_pieces, none, corner)], &starts[..]].concat();
+            let channels = self.fetch(e, &taps, &square).into_iter().enumerate();
             let sums = channels.map(|(index, channel)| match sums.get(index) {
                 Some(&sum) => e.fma(channel, weight, sum),
                 None => e.binary(BinOp::FMul, channel, weight),

@@ -75,27 +75,35 @@ pub const ROWS: &[Row] = &[
     ),
 ];
 
-/// The address of each lane of the vector with this index. `vloada` and `vstorea` take three lanes
-/// as four.
-fn addresses(e: &mut Emitter, base: Value, index: Value, lanes: usize, ty: ir::Type) -> Vec<Value> {
-    let step = if e.name().ends_with("a_half") { lanes.next_power_of_two() } else { lanes };
-    let bytes = i64::from(ty.bytes());
-    let start = e.element(base, index, step as i64 * bytes);
-    (0..lanes as i64).map(|lane| e.offset(start, lane * bytes)).collect()
+/// How and where each lane of the vector with this index is accessed. The pointer is the argument
+/// after `index`. `vloada` and `vstorea` take three lanes as four, and promise the whole's alignment.
+fn places(
+    e: &mut Emitter,
+    args: &[Vec<Value>],
+    index: usize,
+    lanes: usize,
+    ty: ir::Type,
+) -> Vec<(Access, Value)> {
+    let is_aligned = e.name().ends_with("a_half");
+    let step = if is_aligned { lanes.next_power_of_two() } else { lanes };
+    let (bytes, natural) = (i64::from(ty.bytes()), Access::natural(e.space(index + 1), ty));
+    let start = e.element(args[index + 1][0], args[index][0], step as i64 * bytes);
+    // Only the checker is told, since a GPU would then fault where programs get away with it now.
+    let whole = if is_aligned && e.overload.features.marks { step as u16 } else { 1 };
+    let first = Access { align: natural.align * whole, ..natural };
+    let place = |lane| (if lane == 0 { first } else { natural }, e.offset(start, lane * bytes));
+    (0..lanes as i64).map(place).collect()
 }
 
 fn load(e: &mut Emitter, args: &[Vec<Value>], ty: ir::Type) -> Vec<Value> {
-    let access = Access::natural(e.space(1), ty);
-    let addresses = addresses(e, args[1][0], args[0][0], e.lanes(), ty);
-    e.map(&addresses, |e, address| e.load(ty, access, address))
+    let places = places(e, args, 0, e.lanes(), ty);
+    places.into_iter().map(|(access, address)| e.load(ty, access, address)).collect()
 }
 
 fn store(e: &mut Emitter, lanes: &[Value], args: &[Vec<Value>]) {
     let ty = e.ty(lanes[0]);
-    let access = Access::natural(e.space(2), ty);
-    for (address, &lane) in addresses(e, args[2][0], args[1][0], lanes.len(), ty).iter().zip(lanes)
-    {
-        e.store(access, *address, lane);
+    for ((access, address), &lane) in places(e, args, 1, lanes.len(), ty).into_iter().zip(lanes) {
+        e.store(access, address, lane);
     }
 }
 
@@ -137,6 +145,9 @@ fn copy(e: &mut Emitter, args: &[Vec<Value>], stride: Option<Value>) -> Vec<Valu
     for lane in 0..lanes {
         let [to, from] = [target, source].map(|start| e.offset(start, lane * bytes));
         let value = e.load(ty, read, from);
+        if lane > 0 {
+            e.mark(ir::Mark::Bulk, &[]);
+        }
         e.store(write, to, value);
     }
     let next = e.binary(BinOp::Add, index, step);

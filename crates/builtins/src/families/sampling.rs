@@ -8,8 +8,6 @@ use weftcl_ir::{Cast, Cmp, Type, UnOp, Value};
 use crate::emit::Emitter;
 use crate::image::sampler::*;
 
-const ADDRESS_BITS: u32 = 0xE;
-
 /// Beyond every image, and well within an `int`.
 const FAR: f64 = (1 << 30) as f64;
 
@@ -24,6 +22,7 @@ pub struct Axis {
 /// A texel's position along one axis.
 #[derive(Clone, Copy)]
 pub struct Tap {
+    pub index: Value,
     /// In bytes.
     pub offset: Value,
     /// False where the border colour is read in its place.
@@ -46,16 +45,16 @@ impl Axis {
         let (clamped, always) = (self.clamp(e, index), e.int(Type::I1, 1));
         let offset = self.offset(e, clamped);
         if self.is_layer {
-            return Tap { offset, inside: always };
+            return Tap { index: clamped, offset, inside: always };
         }
         let (has_border, within) =
             (addresses(e, sampler, ADDRESS_CLAMP), e.cmp(Cmp::ULt, index, self.size));
-        Tap { offset, inside: e.pick(has_border, within, always) }
+        Tap { index: clamped, offset, inside: e.pick(has_border, within, always) }
     }
 
     /// Like `tap`, for an index that a repeating sampler has left one step outside.
     fn wrapped_tap(&self, e: &mut Emitter, sampler: Value, index: Value) -> Tap {
-        let repeats = addresses(e, sampler, ADDRESS_REPEAT);
+        let repeats = repeats(e, sampler);
         let index = adjust_if(e, repeats, index, |e| {
             let (last, zero) = (e.binary_imm(Sub, self.size, 1), e.int(Type::I32, 0));
             let (before, after) = (e.sign_of(index), e.cmp(Cmp::SLt, last, index));
@@ -69,7 +68,7 @@ impl Axis {
     fn unnormalize(&self, e: &mut Emitter, sampler: Value, at: Value) -> Value {
         let normalized = has(e, sampler, NORMALIZED_COORDS);
         adjust_if(e, normalized, at, |e| {
-            let repeats = addresses(e, sampler, ADDRESS_REPEAT);
+            let repeats = repeats(e, sampler);
             let at = adjust_if(e, repeats, at, |e| {
                 let whole = e.unary(UnOp::Floor, at);
                 e.binary(FSub, at, whole)
@@ -91,6 +90,10 @@ impl Axis {
 pub fn has(e: &mut Emitter, sampler: Value, bit: u32) -> Value {
     let masked = e.binary_imm(And, sampler, bit.into());
     e.cmp_imm(Cmp::Ne, masked, 0)
+}
+
+pub fn repeats(e: &mut Emitter, sampler: Value) -> Value {
+    addresses(e, sampler, ADDRESS_REPEAT)
 }
 
 fn addresses(e: &mut Emitter, sampler: Value, mode: u32) -> Value {
@@ -135,13 +138,21 @@ pub fn nearest(e: &mut Emitter, axis: &Axis, sampler: Value, at: Value) -> Tap {
     axis.wrapped_tap(e, sampler, index)
 }
 
-/// The two texels whose centres are next to a coordinate, each with its weight.
-pub fn linear(e: &mut Emitter, axis: &Axis, sampler: Value, at: Value) -> [(Tap, Value); 2] {
+/// The two texels whose centres are next to a coordinate.
+pub struct Pair {
+    /// Each with its weight.
+    pub taps: [(Tap, Value); 2],
+    /// The index of the first as a `float`, neither wrapped nor clamped.
+    pub start: Value,
+}
+
+pub fn linear(e: &mut Emitter, axis: &Axis, sampler: Value, at: Value) -> Pair {
     let at = axis.unnormalize(e, sampler, at);
     let from_centre = e.binary_float(FSub, at, 0.5);
     let (whole, one) = (e.unary(UnOp::Floor, from_centre), e.float_like(at, 1.0));
     let (first, second_share) = (to_index(e, whole), e.binary(FSub, from_centre, whole));
     let (second, first_share) = (e.binary_imm(Add, first, 1), e.binary(FSub, one, second_share));
-    [(first, first_share), (second, second_share)]
-        .map(|(index, share)| (axis.wrapped_tap(e, sampler, index), share))
+    let taps = [(first, first_share), (second, second_share)]
+        .map(|(index, share)| (axis.wrapped_tap(e, sampler, index), share));
+    Pair { taps, start: whole }
 }

@@ -126,8 +126,11 @@ impl Lowerer<'_> {
             } else if is_large(types, ty) {
                 self.places.insert(id, Place::new(take(1)[0], Space::Private, types.align(ty)));
             } else {
-                let place = self.local(id);
-                self.store(place, ty, take(types.scalars(ty) as usize));
+                let (place, values) = (self.local(id), take(types.scalars(ty) as usize));
+                if let Some(pointee) = types.pointee(ty).filter(|_| self.b.func.kernel.is_some()) {
+                    self.mark_elements(values[0], pointee);
+                }
+                self.store(place, ty, values);
             }
         }
         self.statements(&body.statements);

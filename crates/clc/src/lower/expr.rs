@@ -48,6 +48,7 @@ impl Lowerer<'_> {
             }
             Swizzle(vector, ref lanes) => self.swizzle(id, vector, lanes),
             Address(object) => {
+                self.addressed = Some(object);
                 let place = self.place(object);
                 self.at(expr.pos);
                 Self::one(self.address(place))
@@ -122,7 +123,10 @@ impl Lowerer<'_> {
         self.at(expr.pos);
         match expr.kind {
             ExprKind::Convert(_) => self.convert(values, self.unit.exprs[inner].ty, expr.ty),
-            ExprKind::Reinterpret(_) => self.reinterpret(&values, expr.ty),
+            ExprKind::Reinterpret(_) => {
+                self.mark_reinterpretation(&values, expr.ty);
+                self.reinterpret(&values, expr.ty)
+            }
             ExprKind::Negate(_) => {
                 values.iter().map(|&v| self.negate(v, element(expr.ty))).collect()
             }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use weftcl_ir::{
-    self as ir, Access, Args, BinOp, Cmp, Edge, Function, GlobalId, Op, Space, Type, Value,
+    self as ir, Access, Args, BinOp, Cmp, Edge, Function, GlobalId, Mark, Op, Space, Type, Value,
 };
 
 use super::Lowerer;
@@ -111,6 +111,7 @@ impl<'a> Lowerer<'a> {
         }
         let name = self.source.symbols.text(local.name);
         let slot = self.slot(&name, self.unit.types.size(local.ty), local.align);
+        self.mark_elements(slot.base, local.ty);
         *self.places.entry(id).or_insert(Place { volatile: local.ty.is_volatile, ..slot })
     }
 
@@ -140,7 +141,9 @@ impl<'a> Lowerer<'a> {
             ExprKind::Local(local) => self.local(local),
             ExprKind::Global(global) => {
                 self.at(expr.pos);
-                self.global(global)
+                let place = self.global(global);
+                self.mark_elements(place.base, expr.ty);
+                place
             }
             ExprKind::Literal(local, ref initializer) => {
                 if !self.evaluating {
@@ -154,9 +157,10 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Member(record, offset) => self.place(record).part(offset),
             ExprKind::Index(array, index) => {
-                let (array, index) = (self.place(array), self.scalar(index));
+                let (start, index) = (self.place(array), self.scalar(index));
                 self.at(expr.pos);
-                self.indexed(array, index, types.size(expr.ty))
+                self.mark_subscript(id, array, index);
+                self.indexed(start, index, types.size(expr.ty))
             }
             ExprKind::Swizzle(vector, ref lanes) if lanes.len() == 1 => {
                 self.place(vector).part(u64::from(lanes[0]) * types.size(expr.ty))
@@ -231,10 +235,10 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn read(&mut self, target: Target) -> Args {
-        let scalars = self.scalars_of(target);
+        let (scalars, bulk) = (self.scalars_of(target), self.moves_in_bulk(target.ty));
         scalars
             .iter()
-            .map(|&(offset, ty)| self.load_scalar(target.place.part(offset), ty))
+            .map(|&(offset, ty)| self.load_scalar(target.place.part(offset), ty, bulk))
             .collect()
     }
 
@@ -248,8 +252,9 @@ impl<'a> Lowerer<'a> {
             scalars.push((3 * u64::from(scalar.bytes()), scalar.ir()));
             values.push(self.b.int(scalar.ir(), 0));
         }
+        let bulk = self.moves_in_bulk(target.ty);
         for (&(offset, _), value) in scalars.iter().zip(values) {
-            self.store_scalar(target.place.part(offset), value);
+            self.store_scalar(target.place.part(offset), value, bulk);
         }
     }
 
@@ -261,16 +266,26 @@ impl<'a> Lowerer<'a> {
         self.write(Target { place, ty, lanes: None }, values);
     }
 
-    fn load_scalar(&mut self, place: Place, ty: Type) -> Value {
+    fn load_scalar(&mut self, place: Place, ty: Type, bulk: bool) -> Value {
         self.known_contents(place, ty).unwrap_or_else(|| {
-            let address = self.address(place);
+            let address = self.marked_address(place, bulk);
             self.b.load(ty, place.access(), address)
         })
     }
 
-    fn store_scalar(&mut self, place: Place, value: Value) {
-        let address = self.address(place);
+    fn store_scalar(&mut self, place: Place, value: Value, bulk: bool) {
+        let address = self.marked_address(place, bulk);
         self.b.store(place.access(), address, value);
+    }
+
+    /// The address for an access that is the next instruction.
+    fn marked_address(&mut self, place: Place, bulk: bool) -> Value {
+        let address = self.address(place);
+        self.mark_within(place.base, place.align, place.offset);
+        if bulk {
+            self.mark(Mark::Bulk, &[]);
+        }
+        address
     }
 
     /// What is at a fixed place in an initialised constant.
@@ -341,7 +356,9 @@ impl<'a> Lowerer<'a> {
         self.b.block = body;
         let to = self.indexed(to, index, size);
         let from = from.map(|from| self.indexed(from, index, size));
+        let outer = std::mem::replace(&mut self.in_bulk, true);
         self.copy(to, from, element);
+        self.in_bulk = outer;
         let next = self.b.binary_imm(BinOp::Add, index, 1);
         let more = self.b.cmp_imm(Cmp::SLt, next, (layout.size / size) as i64);
         self.b.branch(more, Edge { to: body, args: Self::one(next) }, exit);

@@ -8,6 +8,7 @@ mod arithmetic;
 mod call;
 mod constant;
 mod expr;
+mod marks;
 mod memory;
 mod stmt;
 
@@ -60,7 +61,9 @@ pub fn lower(unit: Unit, source: &Preprocessed, options: &Options, purpose: Purp
         callees.functions[target] = func;
     }
     let files = if purpose == Purpose::Library { Vec::new() } else { source.sources.names.clone() };
-    let mut module = Module { functions: callees.functions, globals: unit.globals, files };
+    let texts = if unit.marks { source.sources.texts() } else { Default::default() };
+    let (functions, globals) = (callees.functions, unit.globals);
+    let mut module = Module { functions, globals, files, texts, ..Module::default() };
     for (name, kernel) in enqueued {
         let target = ir::RelocTarget::Function(kernel);
         module.globals[name].relocs.push(ir::Reloc { offset: 0, target, addend: 0 });
@@ -125,6 +128,10 @@ struct Lowerer<'a> {
     evaluating: bool,
     /// Whether that expression has turned out not to be constant.
     varies: bool,
+    /// Whether this is the loop that copies a large object.
+    in_bulk: bool,
+    /// The latest operand of `&`.
+    addressed: Option<crate::ast::ExprId>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -147,6 +154,8 @@ impl<'a> Lowerer<'a> {
             relaxed_math: false,
             evaluating: false,
             varies: false,
+            in_bulk: false,
+            addressed: None,
         }
     }
 

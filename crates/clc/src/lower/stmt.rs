@@ -1,6 +1,6 @@
 //! Statements. After a jump, lowering goes on in a block that nothing leads to.
 
-use weftcl_ir::{Args, Block, Type, Value};
+use weftcl_ir::{Args, Block, Mark, Type, Value};
 
 use super::Lowerer;
 use crate::ast::{ExprId, LabelId, Loop, Stmt, Switch};
@@ -17,6 +17,12 @@ impl Lowerer<'_> {
             Stmt::Initialize(local, ref initializer, pos) => {
                 self.at(pos);
                 self.initialize(local, initializer);
+            }
+            Stmt::Declare(local, pos) => {
+                self.at(pos);
+                let place = self.local(local);
+                let address = self.address(place);
+                self.mark(Mark::Declare, &[address]);
             }
             Stmt::Block(ref statements) => self.statements(statements),
             Stmt::If(condition, ref then, ref other) => {
@@ -54,6 +60,7 @@ impl Lowerer<'_> {
                 Args::new()
             }
             (Some(value), None) => self.value(value),
+            (None, _) if self.wants_marks() => self.unset_results(pos),
             (None, _) => self.b.func.results.clone().iter().map(|&ty| self.b.int(ty, 0)).collect(),
         };
         self.at(pos);

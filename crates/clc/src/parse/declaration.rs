@@ -202,6 +202,8 @@ impl Parser<'_> {
         if self.eat(k::ASSIGN) {
             let initializer = self.local_initializer(id, name.pos)?;
             out.push(Stmt::Initialize(id, initializer, name.pos));
+        } else if self.unit.marks {
+            out.push(Stmt::Declare(id, name.pos));
         }
         Ok(())
     }

@@ -55,7 +55,7 @@ pub fn parse(
         features,
         purpose,
         diagnostics: Diagnostics::new(options),
-        unit: Unit::default(),
+        unit: Unit { marks: features.marks, ..Unit::default() },
         evaluator: Evaluator::default(),
         token: source.tokens[0],
         at: 0,
@@ -69,6 +69,7 @@ pub fn parse(
         externals: FxHashMap::default(),
         strings: FxHashMap::default(),
         initialized_bytes: 0,
+        ranged_cases: 0,
         context: Context::default(),
         blocks: Blocks::default(),
         depth: 0,
@@ -109,6 +110,8 @@ struct Parser<'a> {
     /// The variable of each string literal, by its bytes.
     strings: FxHashMap<Vec<u8>, GlobalId>,
     initialized_bytes: u64,
+    /// The values that case ranges have covered.
+    ranged_cases: i128,
     context: Context,
     blocks: Blocks,
 

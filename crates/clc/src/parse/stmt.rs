@@ -198,14 +198,16 @@ impl Parser<'_> {
                 Some((low, if self.eat(k::ELLIPSIS) { self.integer_constant()? } else { low }));
         }
         self.expect(k::COLON)?;
+        if let Some((low, high)) = values.filter(|(low, high)| low < high) {
+            self.ranged_cases += high - low + 1;
+        }
         let fault = match (&mut self.context.cases, values) {
             (None, _) => Some(format!("'{}' is not within a 'switch'", self.text(keyword.symbol))),
             (Some(cases), None) => {
                 cases.default.replace(label).map(|_| "this 'switch' has a 'default' already".into())
             }
-            (Some(cases), Some((low, high)))
-                if low < high
-                    && high - low + cases.list.len() as i128 >= limits::CASE_RANGE.into() =>
+            (_, Some((low, high)))
+                if low < high && self.ranged_cases > limits::CASE_RANGE.into() =>
             {
                 Some(format!("case ranges may cover at most {} values", limits::CASE_RANGE))
             }

@@ -154,6 +154,11 @@ impl Preprocessor<'_> {
             let limit = limits::EXPANDED_TOKENS;
             return self.fatal(pos, format!("macros expand to more than {limit} tokens"));
         };
+        // Several lists may hold the tokens, and each grows by doubling.
+        let spent = limits::EXPANDED_TOKENS - left;
+        if left >> 18 != self.budget >> 18 && !limits::has_room(3 * spent * size_of::<Token>()) {
+            return self.fatal(pos, limits::NO_MEMORY);
+        }
         self.budget = left;
         Ok(())
     }

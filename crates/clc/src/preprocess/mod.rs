@@ -98,6 +98,9 @@ impl<'a> Preprocessor<'a> {
             let limit = limits::SOURCE_BYTES >> 20;
             return Outcome::failure(format!("error: the source is larger than {limit} MiB\n"));
         }
+        if !limits::has_room(source.len() * (1 + size_of::<Token>())) {
+            return Outcome::no_memory();
+        }
         limits::with_stack(false, |depth_limit| {
             let mut out = Preprocessed::default();
             out.tokens.reserve(source.len() / 3);

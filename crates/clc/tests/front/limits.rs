@@ -74,7 +74,7 @@ fn sizes_have_limits() {
         ),
         (
             "void f(int x) { switch (x) { case 0 ... INT_MAX:; } }".into(),
-            "error: case ranges may cover at most 65536 values",
+            "error: case ranges may cover at most 262144 values",
         ),
     ] {
         assert_eq!(verdict(source), expected);

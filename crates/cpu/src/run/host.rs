@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use weftcl_abi::Launch;
+use weftcl_host::machine;
 use weftcl_ir::HostCall::{self, *};
 
 use super::printf::Output;
@@ -24,6 +25,7 @@ pub unsafe extern "C" fn call(launch: *const Launch, call: u64, a: u64, b: u64, 
         let host = &*(*launch).host_data.cast::<Host>();
         match *HostCall::ALL.get(call as usize)? {
             Printf => host.output.print(a, b, c).map(|()| 0),
+            Clock => Some(cycles()),
             SpaceOf => Some(spaces::space_of(a) as u64),
             call @ (ReadPipe | WritePipe | ReserveRead | ReserveWrite | ReadReserved
             | WriteReserved | Commit | CountPackets) => Some(pipe::call(call, a, b, c)),
@@ -34,4 +36,9 @@ pub unsafe extern "C" fn call(launch: *const Launch, call: u64, a: u64, b: u64, 
         }
     };
     catch_unwind(AssertUnwindSafe(answer)).ok().flatten().unwrap_or(u64::MAX)
+}
+
+/// The time, at the clock rate that the device reports.
+fn cycles() -> u64 {
+    (u128::from(weftcl_runtime::now()) * u128::from(machine::processor().clock_mhz) / 1000) as u64
 }

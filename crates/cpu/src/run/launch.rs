@@ -1,7 +1,6 @@
 //! One launch in the terms of generated code.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use weftcl_abi::{self as abi, LocalLayout, Span};
@@ -47,17 +46,19 @@ impl Frame {
     ) -> Result<R, DeviceError> {
         let mut local_bytes = self.local_bytes;
         let mut words = SmallVec::<[u64; 32]>::new();
-        words.extend(args.iter().map(|arg| match *arg {
-            Arg::Word(word) => word,
-            Arg::Bytes(bytes) | Arg::Buffer(bytes) => bytes.address as u64,
-            Arg::Pointer { address, .. } => address as u64,
-            Arg::Image { descriptor, .. } => descriptor.address as u64,
-            Arg::Local(size) => {
-                let offset = local_bytes.next_multiple_of(abi::ALIGN as u64);
-                local_bytes = offset + size as u64;
-                offset
-            }
-        }));
+        for arg in args {
+            words.push(match *arg {
+                Arg::Word(word) => word,
+                Arg::Bytes(bytes) | Arg::Buffer(bytes) => bytes.address as u64,
+                Arg::Pointer { address, .. } => address as u64,
+                Arg::Image { descriptor, .. } => descriptor.address as u64,
+                Arg::Local(size) => {
+                    let offset = local_bytes.next_multiple_of(abi::ALIGN as u64);
+                    local_bytes = offset + size as u64;
+                    offset
+                }
+            });
+        }
         let host = Host { output: Output::default(), member };
         let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
         let (global_size, local_size) = (wide(range.global_size), wide(range.local_size));
@@ -114,8 +115,44 @@ impl Launch {
         grid::volume(grid::sides(span)).saturating_mul(self.group_items())
     }
 
+    /// See [`abi::Launch::args`].
+    ///
+    /// # Safety
+    ///
+    /// The kernel has an argument with this index.
+    pub unsafe fn word(&self, index: usize) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { *self.record.args.add(index) }
+    }
+
+    /// Where [`Self::run`] will put the local memory of one work-group.
+    pub fn local_memory(&self, code: &Code, workspace: &mut Workspace) -> Option<u64> {
+        let scratch_bytes = code.shape.needs.scratch_bytes(self.group_items());
+        Some(workspace.reserve(self.local_bytes, scratch_bytes)?.0 as u64)
+    }
+
     pub fn grid(&self, code: &Code, span: Span, threads: usize) -> Grid {
         Grid::new(span, self.record.local_size, code.shape.tile, threads)
+    }
+
+    /// Runs a box of work-groups on this thread alone.
+    #[inline]
+    pub fn run_here(
+        &self,
+        code: &Code,
+        span: Span,
+        workspace: &mut Workspace,
+    ) -> Result<(), DeviceError> {
+        let scratch_bytes = code.shape.needs.scratch_bytes(self.group_items());
+        let Some((local, scratch)) = workspace.reserve(self.local_bytes, scratch_bytes) else {
+            let need = format!("{scratch_bytes} bytes of private memory");
+            return Err(DeviceError(format!("there is no room for a work-group's {need}")));
+        };
+        spaces::enter(local, scratch, scratch_bytes);
+        // SAFETY: the memory is what the code needs, and `Frame::launch` was promised that the
+        // code fits the record.
+        unsafe { (code.entry)(&self.record, &span, local, scratch) };
+        Ok(())
     }
 
     /// Runs a box of work-groups, and returns the sum of the threads' time. `work` describes the
@@ -128,35 +165,19 @@ impl Launch {
         work: Work,
         workspace: &mut Workspace,
     ) -> Result<u64, DeviceError> {
-        let scratch_bytes = code.shape.needs.scratch_bytes(self.group_items());
-        let short_of_memory = AtomicBool::new(false);
-        let call = |span: Span, workspace: &mut Workspace| {
-            match workspace.reserve(self.local_bytes, scratch_bytes) {
-                // SAFETY: the memory is what the code needs, and `Frame::launch` was promised
-                // that the code fits the record.
-                Some((local, scratch)) => unsafe {
-                    spaces::enter(local, scratch, scratch_bytes);
-                    (code.entry)(&self.record, &span, local, scratch)
-                },
-                None => short_of_memory.store(true, Relaxed),
-            }
-        };
-        let spent = if grid::sides(&span) == [1; 3] {
+        if grid::sides(&span) == [1; 3] {
             let start = work.clock.now();
-            call(span, workspace);
-            work.clock.now() - start
-        } else {
-            let grid = self.grid(code, span, work.max_threads);
-            let (units, row) = (grid.tiles(), grid.tiles_in_row());
-            let unit_ns = work.unit_ns.map(|ns| ns / units as f32);
-            Work { units, row, unit_ns, ..work }.run(workspace, &|tiles, workspace| {
-                grid.boxes(tiles).for_each(|span| call(span, workspace));
-            })
-        };
-        if short_of_memory.into_inner() {
-            let need = format!("{scratch_bytes} bytes of private memory");
-            return Err(DeviceError(format!("there is no room for a work-group's {need}")));
+            return self.run_here(code, span, workspace).map(|()| work.clock.now() - start);
         }
-        Ok(spent)
+        let (grid, failure) = (self.grid(code, span, work.max_threads), OnceLock::new());
+        let (units, row) = (grid.tiles(), grid.tiles_in_row());
+        let unit_ns = work.unit_ns.map(|ns| ns / units as f32);
+        let spent = Work { units, row, unit_ns, ..work }.run(workspace, &|tiles, workspace| {
+            let ran = grid.boxes(tiles).try_for_each(|span| self.run_here(code, span, workspace));
+            if let Err(error) = ran {
+                failure.get_or_init(|| error);
+            }
+        });
+        failure.into_inner().map_or(Ok(spent), Err)
     }
 }

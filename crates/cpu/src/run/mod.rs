@@ -8,7 +8,7 @@ mod pipe;
 mod pool;
 mod printf;
 pub mod share;
-mod spaces;
+pub mod spaces;
 pub mod workspace;
 
 pub use launch::{Frame, Launch};

@@ -34,6 +34,13 @@ pub fn enter(local: *mut u8, scratch: *mut u8, scratch_bytes: u64) {
     BOUNDS.set(Bounds { local, scratch, end: scratch + scratch_bytes, stack_top });
 }
 
+/// Calls `body`, during which other code may run on this thread.
+pub fn preserve(body: impl FnOnce()) {
+    let own = BOUNDS.get();
+    body();
+    BOUNDS.set(own);
+}
+
 /// Answers [`weftcl_ir::HostCall::SpaceOf`]. A pointer may be just past the end of its object.
 pub fn space_of(address: u64) -> Space {
     let Bounds { local, scratch, end, stack_top } = BOUNDS.get();

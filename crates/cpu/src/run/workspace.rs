@@ -6,6 +6,7 @@ use corosensei::stack::DefaultStack;
 use weftcl_runtime::DefaultMode;
 use weftcl_runtime::device::DeviceError;
 
+use crate::os::machine;
 use crate::os::pages::Pages;
 use crate::os::threads::STACK_BYTES;
 
@@ -27,7 +28,9 @@ impl Workspace {
         let total = usize::try_from(local.checked_add(scratch)?.checked_add(3 * MARGIN)?).ok()?;
         if self.0.as_ref().is_none_or(|pages| pages.len() < total) {
             self.0 = None;
-            self.0 = Pages::new(total.max(1 << 20));
+            // The system might promise more than it has, and end the process when it is used.
+            let fits = total as u64 <= machine::memory_bytes() / 2;
+            self.0 = fits.then(|| Pages::new(total.max(1 << 20))).flatten();
         }
         let start = self.0.as_ref()?.start().as_ptr().wrapping_add(MARGIN as usize);
         Some((start, start.wrapping_add((local + MARGIN) as usize)))

@@ -9,6 +9,7 @@ use weftcl_simd::{Interest, Request};
 use super::facts::Guard;
 use super::policy::Standing;
 use crate::code::{Shape, TunedObject};
+use crate::os::claim::Claim;
 use crate::os::store::{Digest, Store};
 
 /// The index keeps the newest.
@@ -72,12 +73,12 @@ impl Cache {
     }
 
     pub fn object(&self, request: &Request) -> Option<TunedObject> {
-        let bytes = self.store.read(self.name(request))?;
-        let mut words = Words(&bytes);
-        let needs = Needs { scratch_fixed: words.next()?, scratch_per_item: words.next()? };
-        let [x, y, z, width, choices] = words.array()?.map(|word| word as u32);
-        let shape = Shape { needs, tile: [x, y, z], width, choices: choices as usize };
-        Some(TunedObject { shape, elf: words.0.to_vec() })
+        to_object(&self.store.read(self.name(request))?)
+    }
+
+    /// See [`Store::read_or_claim`].
+    pub fn object_or_claim(&self, request: &Request) -> Result<Option<TunedObject>, Claim> {
+        self.store.read_or_claim(self.name(request)).map(|bytes| to_object(&bytes))
     }
 
     pub fn keep(&self, request: &Request, object: &TunedObject) {
@@ -87,6 +88,14 @@ impl Cache {
         words.extend([x, y, z, width, choices as u32].map(u64::from));
         self.store.write(self.name(request), &[&to_bytes(&words), &object.elf[..]].concat());
     }
+}
+
+fn to_object(bytes: &[u8]) -> Option<TunedObject> {
+    let mut words = Words(bytes);
+    let needs = Needs { scratch_fixed: words.next()?, scratch_per_item: words.next()? };
+    let [x, y, z, width, choices] = words.array()?.map(|word| word as u32);
+    let shape = Shape { needs, tile: [x, y, z], width, choices: choices as usize };
+    Some(TunedObject { shape, elf: words.0.to_vec() })
 }
 
 fn to_bytes(words: &[u64]) -> Vec<u8> {

@@ -114,7 +114,7 @@ impl Subjects {
     /// `args` match the kernel's parameters and name live memory.
     #[inline]
     pub unsafe fn observe(&self, range: &NdRange, args: &[Arg]) -> Facts {
-        let words = self.list.iter().map(|subject| match *subject {
+        let word = |subject: &Subject| match *subject {
             Subject::ZeroOffset => u64::from(range.offset == [0; 3]),
             Subject::Disjoint => u64::from(self.disjoint(args)),
             Subject::SmallObjects => {
@@ -139,9 +139,13 @@ impl Subjects {
                 }
                 _ => 0,
             },
-        });
-        let extent = range.global_size.map(|size| size.max(1).ilog2() as u8);
-        Facts { words: words.collect(), extent }
+        };
+        // On a list this short, `collect` costs more than finding the words.
+        let mut words = SmallVec::new();
+        for subject in &self.list {
+            words.push(word(subject));
+        }
+        Facts { words, extent: range.global_size.map(|size| size.max(1).ilog2() as u8) }
     }
 
     fn disjoint(&self, args: &[Arg]) -> bool {

@@ -38,6 +38,12 @@ use crate::stats::{Counter, Record};
 static NO_LLVM: AtomicBool = AtomicBool::new(false);
 static ALLOWANCE: Allowance = Allowance::new();
 
+/// Reading the clock is a fifth of the cost of a tiny launch: one tuned work-group that takes less
+/// than this. There is little to learn from those, so only one in [`TIMED_EVERY`] is timed.
+const TINY_NS: f32 = 1_000.0;
+/// A prime, so that it does not keep step with the application's loops.
+const TIMED_EVERY: u32 = 17;
+
 /// The first guess at the time to compile a tuned form, from the size of the simple one.
 fn estimate_compile_ns(instructions: usize) -> u64 {
     10_000_000 + 30_000 * instructions as u64
@@ -52,6 +58,8 @@ pub struct Plan {
     pub may_improve: bool,
     pub threads: usize,
     pub clock: Clock,
+    /// If not, the launch is one work-group, and is not to be recorded.
+    pub is_timed: bool,
     ticket: Option<Ticket>,
 }
 
@@ -90,6 +98,7 @@ struct State {
     item_ns: [Option<f32>; 2],
     /// The time used before there was a policy.
     unwatched_ns: u64,
+    tiny_launches: u32,
     compile_ns: u64,
     policy: Option<Policy<Arc<Code>>>,
     /// The process whose threads have the policy's jobs.
@@ -104,6 +113,7 @@ impl Tiers {
             simple: None,
             item_ns: [None; 2],
             unwatched_ns: 0,
+            tiny_launches: 0,
             compile_ns: 0,
             policy: None,
             generation: Generation::current(),
@@ -185,17 +195,20 @@ impl Tiers {
                 self.compiled.wait_for(&mut state, Duration::from_nanos(group_ns));
                 continue;
             }
+            let is_trial = ticket.is_some_and(|ticket| ticket.is_trial());
+            let is_tiny = (tuned.is_some() && !is_trial && range.global_size == range.local_size)
+                && ticket
+                    .and_then(|it| it.item_ns)
+                    .is_some_and(|ns| ns * (group_items as f32) < TINY_NS);
+            state.tiny_launches = if is_tiny { (state.tiny_launches + 1) % TIMED_EVERY } else { 0 };
             return Ok(Plan {
+                is_timed: state.tiny_launches == 0,
                 code: tuned.map_or_else(|| self.simple(&mut state), Ok)?,
                 item_ns,
                 may_improve: self.may_tune() && ticket.is_none_or(|ticket| ticket.may_improve),
                 // The compiler can do more with a processor than the simple form can.
                 threads: (machine::threads() - usize::from(waiting)).max(1),
-                clock: if ticket.is_some_and(|t| t.is_trial()) {
-                    Clock::Thread
-                } else {
-                    Clock::Wall
-                },
+                clock: if is_trial { Clock::Thread } else { Clock::Wall },
                 ticket,
             });
         }
@@ -353,8 +366,10 @@ impl Tiers {
         let Source { module, kernel, cache, .. } = self.source();
         let (_, subjects) = self.watch.wait();
         let request = subjects.request(&job.guard, job.choice);
-        if let Some(Ok(code)) =
-            cache.as_ref().and_then(|cache| Some(cache.object(&request)?.load()))
+        // A claim lasts until this returns, with the object in the cache.
+        let found = cache.as_ref().map(|cache| cache.object_or_claim(&request));
+        if let Some(Ok(Some(object))) = &found
+            && let Ok(code) = object.load()
         {
             return Ok((code, None));
         }

@@ -5,3 +5,5 @@
 
 typedef __nv_bfloat16 __hip_bfloat16;
 typedef __nv_bfloat162 __hip_bfloat162;
+typedef __nv_bfloat16 hip_bfloat16;
+typedef __nv_bfloat16_raw __hip_bfloat16_raw;

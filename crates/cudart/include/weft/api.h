@@ -28,6 +28,7 @@ __WEFT_API cudaSetDevice(int device) { return __weft().select_device(device); }
 __WEFT_API cudaDeviceSynchronize() { return __weft().synchronize(); }
 __WEFT_API cudaThreadSynchronize() { return __weft().synchronize(); }
 __WEFT_API cudaDeviceReset() { return __weft().reset(); }
+__WEFT_API cudaThreadExit() { return __weft().reset(); }
 
 __WEFT_API cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   __WEFT_REQUIRE(properties);
@@ -44,7 +45,11 @@ __WEFT_API cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   p.maxThreadsPerBlock = p.maxThreadsPerMultiProcessor = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
   p.maxThreadsDim[2] = 64, p.maxGridSize[0] = INT_MAX, p.maxGridSize[1] = p.maxGridSize[2] = 65535;
   p.canMapHostMemory = p.concurrentKernels = p.deviceOverlap = p.asyncEngineCount = 1;
-  p.unifiedAddressing = p.managedMemory = p.concurrentManagedAccess = 1;
+  p.unifiedAddressing = p.managedMemory = p.concurrentManagedAccess = p.memoryPoolsSupported = 1;
+  p.pageableMemoryAccess = p.hostNativeAtomicSupported = own.is_host, p.maxBlocksPerMultiProcessor = 1024;
+  p.maxTexture1D = p.maxTexture1DLinear = p.maxTexture2D[0] = p.maxTexture2D[1] = 1 << 24;
+  p.maxTexture3D[0] = p.maxTexture3D[1] = p.maxTexture3D[2] = 1 << 24;
+  p.texturePitchAlignment = p.surfaceAlignment = 256;
   return cudaSuccess;
 }
 
@@ -68,6 +73,19 @@ __WEFT_API cudaMemGetInfo(size_t *free_bytes, size_t *total) {
   __WEFT_TRY(__weft_describe_current(&own));
   return *free_bytes = own.free_memory, *total = own.memory, cudaSuccess;
 }
+
+// Only the heap's size can be chosen. A request for a stack or for room to print is accepted.
+__WEFT_API cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return limit == cudaLimitMallocHeapSize ? __weft().limit_heap(value) : cudaSuccess;
+}
+__WEFT_API cudaDeviceGetLimit(size_t *value, cudaLimit limit) {
+  return limit == cudaLimitMallocHeapSize ? __weft().heap_limit(value) : __weft_fail(cudaErrorUnsupportedLimit);
+}
+
+// A kernel reaches only the memory of its own device.
+__WEFT_API cudaDeviceCanAccessPeer(int *can, int, int) { return *can = 0, cudaSuccess; }
+__WEFT_API cudaDeviceEnablePeerAccess(int, unsigned) { return __weft_fail(cudaErrorPeerAccessUnsupported); }
+__WEFT_API cudaDeviceDisablePeerAccess(int) { return __weft_fail(cudaErrorPeerAccessNotEnabled); }
 
 __WEFT_API cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
   __WEFT_REQUIRE(flags <= cudaStreamNonBlocking);
@@ -116,6 +134,7 @@ __WEFT_API cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEven
 // clang calls this by its C name for `<<<...>>>`.
 extern "C" inline __attribute__((used, visibility("hidden"))) cudaError_t
 cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, cudaStream_t stream = 0) {
+  __WEFT_CALL
   return __weft().launch_kernel(kernel, {grid, block, shared_bytes, stream}, arguments);
 }
 template <class... Params>
@@ -124,7 +143,11 @@ __WEFT_API cudaLaunchKernel(void (*kernel)(Params...), dim3 grid, dim3 block, vo
 }
 
 template <class Kernel> __WEFT_API cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *kernel) {
-  return __weft().describe_kernel(attributes, (const void *)kernel);
+  __weft_device own;
+  __WEFT_TRY(__weft_describe_current(&own));
+  __WEFT_TRY(__weft().describe_kernel(attributes, (const void *)kernel));
+  attributes->numRegs = attributes->constSizeBytes = 0, attributes->ptxVersion = attributes->binaryVersion = 70;
+  return attributes->maxDynamicSharedSizeBytes = own.shared_bytes - attributes->sharedSizeBytes, cudaSuccess;
 }
 
 // These count on 1,024 threads for each multiprocessor, and on no limit but shared memory.
@@ -154,4 +177,14 @@ template <class Kernel> __WEFT_API cudaFuncSetCacheConfig(Kernel *, cudaFuncCach
 __WEFT_API cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
 __WEFT_API cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
 __WEFT_API cudaMemAdvise(const void *, size_t, cudaMemoryAdvise, int) { return cudaSuccess; }
+__WEFT_API cudaMemAdvise(const void *, size_t, cudaMemoryAdvise, cudaMemLocation) { return cudaSuccess; }
 __WEFT_API cudaMemPrefetchAsync(const void *, size_t, int, cudaStream_t = 0) { return cudaSuccess; }
+__WEFT_API cudaMemPrefetchAsync(const void *, size_t, cudaMemLocation, unsigned, cudaStream_t = 0) { return cudaSuccess; }
+__WEFT_API cudaStreamAttachMemAsync(cudaStream_t, void *, size_t = 0, unsigned = cudaMemAttachSingle) { return cudaSuccess; }
+__WEFT_API cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return cudaSuccess; }
+template <class Kernel> __WEFT_API cudaFuncSetSharedMemConfig(Kernel *, cudaSharedMemConfig) { return cudaSuccess; }
+__WEFT_API cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int) { return *pool = nullptr, cudaSuccess; }
+__WEFT_API cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void *) { return cudaSuccess; }
+__WEFT_API cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
+__WEFT_API cudaProfilerStart() { return cudaSuccess; }
+__WEFT_API cudaProfilerStop() { return cudaSuccess; }

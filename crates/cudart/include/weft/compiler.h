@@ -1,4 +1,5 @@
-// The functions that clang's own code calls, to register device code and to launch kernels.
+// The functions that clang's own code calls, to register device code, to launch kernels, and for
+// complex numbers.
 #pragma once
 
 #define __WEFT_HOOK extern "C" inline __attribute__((used, visibility("hidden")))
@@ -45,3 +46,20 @@ __WEFT_HOOK void __cudaRegisterFatBinaryEnd(void *) {}
 
 // No kernel may still be running when the program's memory goes.
 __WEFT_HOOK void __cudaUnregisterFatBinary(void *) { __weft().settle(); }
+
+// A quotient goes by the ratio of the divisor's parts, so that no square overflows.
+#define __WEFT_COMPLEX(T, letter)                                                                  \
+  extern "C" __device__ inline T _Complex __mul##letter##c3(T a, T b, T c, T d) {                  \
+    return __builtin_complex(a * c - b * d, a * d + b * c);                                        \
+  }                                                                                                \
+  extern "C" __device__ inline T _Complex __div##letter##c3(T a, T b, T c, T d) {                  \
+    const bool is_flat = fabs(c) >= fabs(d);                                                       \
+    const T x = is_flat ? 1 : c / d, y = is_flat ? d / c : 1, scale = c * x + d * y;               \
+    return __builtin_complex((a * x + b * y) / scale, (b * x - a * y) / scale);                    \
+  }
+__WEFT_COMPLEX(float, s) __WEFT_COMPLEX(double, d)
+
+// clang embeds no device code in a file that has nothing to register, as one of functions alone.
+#if defined(__CUDACC_RDC__) && !defined(__WEFT_ON_DEVICE)
+static __device__ __attribute__((used)) char __weft_anchor;
+#endif

@@ -27,6 +27,12 @@ __WEFT_COUNTING_BARRIER(or, "bar.red.or.pred p, 0, p; selp.s32 %0, 1, 0, p")
 __WEFT_DEVICE void __threadfence_block() { asm volatile("membar.cta;" ::: "memory"); }
 __WEFT_DEVICE void __threadfence() { asm volatile("membar.gl;" ::: "memory"); }
 __WEFT_DEVICE void __threadfence_system() { asm volatile("membar.sys;" ::: "memory"); }
+__WEFT_DEVICE long long clock64() {
+  long long cycles;
+  asm volatile("mov.u64 %0, %%clock64;" : "=l"(cycles)::"memory");
+  return cycles;
+}
+__WEFT_DEVICE long clock() { return clock64(); }
 __WEFT_DEVICE void __nanosleep(unsigned) {}
 __attribute__((noreturn)) __WEFT_DEVICE void __trap() { __builtin_trap(); }
 
@@ -56,6 +62,7 @@ __attribute__((noreturn)) __WEFT_DEVICE void __assert_fail(const char *claim, co
 __WEFT_DEVICE void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
 __WEFT_DEVICE void *memset(void *to, int value, size_t size) { return __builtin_memset(to, value, size); }
 
-// clang's <new> needs these to be declared. A kernel that calls one is refused by `weft cc`.
-extern "C" __device__ void *malloc(size_t) noexcept;
-extern "C" __device__ void free(void *) noexcept;
+extern "C" __device__ __attribute__((malloc)) void *__weft_malloc(size_t);
+extern "C" __device__ void __weft_free(void *);
+__WEFT_DEVICE void *malloc(size_t size) { return __weft_malloc(size); }
+__WEFT_DEVICE void free(void *address) { __weft_free(address); }

@@ -38,13 +38,37 @@ __WEFT_ASM1(float, f, __saturatef, "cvt.sat.f32.f32", float, f)
   __WEFT_ASM1(float, f, __##name##2float_##mode, "cvt." ptx ".f32" type, T, t)                     \
   __WEFT_ASM1(double, d, __##name##2double_##mode, "cvt." ptx ".f64" type, T, t)
 #define __WEFT_MODE(mode, ptx)                                                                     \
-  __WEFT_ROUNDED(float, f, ".f32", fmaf, mode, ptx) __WEFT_ROUNDED(double, d, ".f64", fma, mode, ptx) \
+  __WEFT_ROUNDED(float, f, ".f32", fmaf, mode, ptx)                                                \
   __WEFT_INTEGER_CONVERSIONS(int, r, int, ".s32", mode, ptx)                                       \
   __WEFT_INTEGER_CONVERSIONS(unsigned, r, uint, ".u32", mode, ptx)                                 \
   __WEFT_INTEGER_CONVERSIONS(long long, l, ll, ".s64", mode, ptx)                                  \
   __WEFT_INTEGER_CONVERSIONS(unsigned long long, l, ull, ".u64", mode, ptx)                        \
   __WEFT_ASM1(float, f, __double2float_##mode, "cvt." ptx ".f32.f64", double, d)
 __WEFT_MODE(rn, "rn") __WEFT_MODE(rz, "rz") __WEFT_MODE(rd, "rm") __WEFT_MODE(ru, "rp")
+__WEFT_ROUNDED(double, d, ".f64", fma, rn, "rn")
+
+// Doubles in the other modes: the nearest result, moved by a step if `excess`, which has the sign of
+// the exact one less that, says so. Below 1e-290 the excess of a product or a quotient may be lost.
+__WEFT_DEVICE double __weft_toward(double limit, double nearest, double excess, bool from_finite) {
+  if (__builtin_isinf(nearest)) excess = from_finite ? -nearest : 0;
+  return (excess > 0 && limit > nearest) || (excess < 0 && limit < nearest) ? nextafter(nearest, limit) : nearest;
+}
+#define __WEFT_DIRECTED(mode, limit)                                                               \
+  __WEFT_DEVICE double __dadd_##mode(double x, double y) {                                         \
+    const double large = fabs(x) < fabs(y) ? y : x, small = fabs(x) < fabs(y) ? x : y;             \
+    const double sum = limit < 0 ? -__dadd_rn(-x, -y) : __dadd_rn(x, y);                           \
+    return __weft_toward(limit, sum, __dsub_rn(small, __dsub_rn(sum, large)), __finite(large));    \
+  }                                                                                                \
+  __WEFT_DEVICE double __dsub_##mode(double x, double y) { return __dadd_##mode(x, -y); }          \
+  __WEFT_DEVICE double __dmul_##mode(double x, double y) {                                         \
+    return __weft_toward(limit, __dmul_rn(x, y), fma(x, y, -__dmul_rn(x, y)), __finite(x) && __finite(y)); \
+  }                                                                                                \
+  __WEFT_DEVICE double __ddiv_##mode(double x, double y) {                                         \
+    return __weft_toward(limit, x / y, fma(x / y, -y, x) * copysign(1.0, y), __finite(x) && y != 0); \
+  }                                                                                                \
+  __WEFT_DEVICE double __drcp_##mode(double x) { return __ddiv_##mode(1, x); }                     \
+  __WEFT_DEVICE double __dsqrt_##mode(double x) { return __weft_toward(limit, sqrt(x), fma(sqrt(x), -sqrt(x), x), false); }
+__WEFT_DIRECTED(rz, 0.0) __WEFT_DIRECTED(rd, -__builtin_inf()) __WEFT_DIRECTED(ru, __builtin_inf())
 
 #define __WEFT_AS(From, from, To, to)                                                              \
   __WEFT_DEVICE To __##from##_as_##to(From x) { return __weft_bits<To>(x); }                       \
@@ -72,6 +96,8 @@ __WEFT_ASM2(int, r, __mulhi, "mul.hi.s32") __WEFT_ASM2(unsigned, r, __umulhi, "m
 __WEFT_ASM2(long long, l, __mul64hi, "mul.hi.s64") __WEFT_ASM2(unsigned long long, l, __umul64hi, "mul.hi.u64")
 __WEFT_ASM3(int, r, __sad, "sad.s32") __WEFT_ASM3(unsigned, r, __usad, "sad.u32")
 __WEFT_ASM3(int, r, __dp4a, "dp4a.s32.s32") __WEFT_ASM3(unsigned, r, __dp4a, "dp4a.u32.u32")
+__WEFT_DEVICE int __dp4a(char4 x, char4 y, int z) { return __dp4a(__weft_bits<int>(x), __weft_bits<int>(y), z); }
+__WEFT_DEVICE unsigned __dp4a(uchar4 x, uchar4 y, unsigned z) { return __dp4a(__weft_bits<unsigned>(x), __weft_bits<unsigned>(y), z); }
 __WEFT_ASM3(unsigned, r, __funnelshift_l, "shf.l.wrap.b32") __WEFT_ASM3(unsigned, r, __funnelshift_lc, "shf.l.clamp.b32")
 __WEFT_ASM3(unsigned, r, __funnelshift_r, "shf.r.wrap.b32") __WEFT_ASM3(unsigned, r, __funnelshift_rc, "shf.r.clamp.b32")
 __WEFT_ASM3(unsigned, r, __weft_permute, "prmt.b32")
@@ -80,4 +106,14 @@ __WEFT_DEVICE unsigned __byte_perm(unsigned x, unsigned y, unsigned which) { ret
 // Hints about caches change nothing.
 #define __WEFT_LOAD(name) template <class T> __WEFT_DEVICE T __ld##name(const T *from) { return *from; }
 #define __WEFT_STORE(name) template <class T> __WEFT_DEVICE void __st##name(T *to, T value) { *to = value; }
-__WEFT_LOAD(g) __WEFT_LOAD(ca) __WEFT_LOAD(cs) __WEFT_LOAD(lu) __WEFT_STORE(wb) __WEFT_STORE(cs)
+__WEFT_LOAD(g) __WEFT_LOAD(ca) __WEFT_LOAD(cs) __WEFT_LOAD(lu) __WEFT_STORE(wb) __WEFT_STORE(cs) __WEFT_STORE(cg) __WEFT_STORE(wt)
+
+// These two also promise a value from beyond the multiprocessor's own cache.
+template <class T> __WEFT_DEVICE T __ldcv(const T *from) {
+  typedef unsigned _BitInt(8 * (alignof(T) < 8 ? alignof(T) : 8)) Word;
+  struct { Word at[sizeof(T) / sizeof(Word)]; } words;
+  asm volatile("" ::: "memory");
+  for (unsigned i = 0; i < sizeof(T) / sizeof(Word); i++) words.at[i] = ((const volatile Word *)from)[i];
+  return __weft_bits<T>(words);
+}
+template <class T> __WEFT_DEVICE T __ldcg(const T *from) { return __ldcv(from); }

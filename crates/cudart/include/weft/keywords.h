@@ -8,12 +8,18 @@
 
 #ifdef __CUDA__
 #define __CUDACC__ 1
+#define __NVCC__ 1
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+// The runtime knows a managed variable by this alignment.
+#define __managed__ __attribute__((device, aligned(4096)))
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_VER_BUILD__ 0
 #else
 #define __host__
 #define __device__
@@ -21,13 +27,20 @@
 #define __shared__
 #define __constant__
 #define __launch_bounds__(...)
+#define __managed__
 #endif
 
-#define __managed__ __attribute__((unavailable("Weft lacks __managed__: use cudaMallocManaged")))
+// `hip_runtime.h` takes `__CUDA_ARCH__` away.
+#ifdef __CUDA_ARCH__
+#define __WEFT_ON_DEVICE
+#endif
+
 #define __grid_constant__
 #define __forceinline__ __inline__ __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_align__(bytes) __align__(bytes)
 #define CUDART_CB
+#define CUDARTAPI
 
 // Without positions of their own, these are reported at the line that calls them.
 #define __WEFT_DEVICE static __device__ __forceinline__ __attribute__((nodebug))

@@ -45,18 +45,49 @@ struct __weft_table {
 
   cudaError_t (*describe_kernel)(cudaFuncAttributes *, const void *stub);
   cudaError_t (*launch_kernel)(const void *stub, __weft_configuration, void **arguments);
+
+  cudaError_t (*register_host)(void *address, size_t size);
+  cudaError_t (*unregister_host)(void *address);
+  cudaError_t (*heap_limit)(size_t *bytes);
+  cudaError_t (*limit_heap)(size_t bytes);
+
+  cudaError_t (*create_graph)(cudaGraph_t *);
+  cudaError_t (*destroy_graph)(cudaGraph_t);
+  cudaError_t (*assign_graph)(cudaGraph_t to, cudaGraph_t from);
+  cudaError_t (*launch_graph)(cudaGraph_t, cudaStream_t);
+  cudaError_t (*begin_capture)(cudaStream_t, cudaGraph_t);
+  cudaError_t (*end_capture)(cudaGraph_t *, cudaStream_t);
+  cudaError_t (*is_captured)(bool *answer, cudaStream_t);
+
+  cudaError_t (*begin_call)(bool *must_end, const char *name, bool is_hip);
+  cudaError_t (*fail_call)(cudaError_t);
+  cudaError_t (*end_call)();
 };
 
 extern "C" const __weft_table *weftCudaRuntime(unsigned version);
 
 static inline const __weft_table &__weft() {
-  static const __weft_table *const table = weftCudaRuntime(1);
+  static const __weft_table *const table = weftCudaRuntime(3);
   if (!table) fputs("weft: this program needs a later libweftcl.so\n", stderr), abort();
   return *table;
 }
 
-static inline cudaError_t __weft_fail(cudaError_t code) { return *__weft().last_error() = code; }
+static inline cudaError_t __weft_fail(cudaError_t code) { return __weft().fail_call(code), *__weft().last_error() = code; }
 
+// Set by HIP's header, which has the same functions under other names.
+inline bool &__weft_is_hip() {
+  static bool is_hip;
+  return is_hip;
+}
+
+// Lets `weft trace` show a call. `weft cc` puts one first in the body of each function of the API.
+struct __weft_call {
+  bool must_end;
+  explicit __weft_call(const char *name) { __weft().begin_call(&must_end, name, __weft_is_hip()); }
+  ~__weft_call() { if (must_end) __weft().end_call(); }
+};
+
+#define __WEFT_CALL __weft_call __call(__func__);
 #define __WEFT_API static inline cudaError_t
 #define __WEFT_TRY(call) if (cudaError_t failure = call) return failure
 #define __WEFT_REQUIRE(condition) if (!(condition)) return __weft_fail(cudaErrorInvalidValue)

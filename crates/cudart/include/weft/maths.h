@@ -89,9 +89,23 @@ __WEFT_UNARY(ilogb, int, __weft_cl_if_ilogb(x), int, __weft_cl_id_ilogb(x))
   __WEFT_DEVICE void sincospi##suffix(T x, T *sine, T *cosine) { *sine = sinpi(x), *cosine = cospi(x); } \
   __WEFT_DEVICE T norm3d##suffix(T x, T y, T z) { return hypot(hypot(x, y), z); }                  \
   __WEFT_DEVICE T rnorm3d##suffix(T x, T y, T z) { return 1 / hypot(hypot(x, y), z); }             \
+  __WEFT_DEVICE T norm4d##suffix(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); }   \
+  __WEFT_DEVICE T rnorm4d##suffix(T x, T y, T z, T w) { return 1 / norm4d##suffix(x, y, z, w); }   \
+  __WEFT_DEVICE T remquo##suffix(T x, T y, int *low_bits) {                                        \
+    const T size = fabs(y), part = fmod(fabs(x), 8 * size);                                        \
+    const int count = (int)rint(part / size - remainder(part, size) / size) & 7;                   \
+    return *low_bits = (x < 0) != (y < 0) ? -count : count, remainder(x, y);                       \
+  }                                                                                                \
   namespace std { using ::fma##suffix; using ::ldexp##suffix; using ::scalbn##suffix; using ::frexp##suffix; using ::modf##suffix; }
 __WEFT_BUILT_IN(float, ffi_ldexp, float, int) __WEFT_BUILT_IN(double, ddi_ldexp, double, int)
 __WEFT_OTHERS(float, f, f) __WEFT_OTHERS(float, f, ) __WEFT_OTHERS(double, d, )
+
+#define __WEFT_CLASSES(T, suffix)                                                                  \
+  __WEFT_DEVICE int __isnan##suffix(T x) { return __builtin_isnan(x); }                            \
+  __WEFT_DEVICE int __isinf##suffix(T x) { return __builtin_isinf(x); }                            \
+  __WEFT_DEVICE int __finite##suffix(T x) { return __builtin_isfinite(x); }                        \
+  __WEFT_DEVICE int __signbit##suffix(T x) { return __builtin_signbit(x); }
+__WEFT_CLASSES(float, f) __WEFT_CLASSES(double, )
 
 __WEFT_DEVICE float nanf(const char *) { return __builtin_nanf(""); }
 __WEFT_DEVICE double nan(const char *) { return __builtin_nan(""); }
@@ -117,4 +131,11 @@ namespace std { using ::abs; }
 __WEFT_INTEGER_EXTREMES(int) __WEFT_INTEGER_EXTREMES(long) __WEFT_INTEGER_EXTREMES(long long)
 __WEFT_FLOAT_EXTREMES(float, float, float, f) __WEFT_FLOAT_EXTREMES(double, double, double, )
 __WEFT_FLOAT_EXTREMES(float, double, double, ) __WEFT_FLOAT_EXTREMES(double, float, double, )
+#define __WEFT_NAMED_EXTREMES(prefix, T)                                                           \
+  __WEFT_BOTH T prefix##min(T x, T y) { return min(x, y); }                                        \
+  __WEFT_BOTH T prefix##max(T x, T y) { return max(x, y); }
+__WEFT_NAMED_EXTREMES(u, unsigned) __WEFT_NAMED_EXTREMES(ll, long long) __WEFT_NAMED_EXTREMES(ull, unsigned long long)
 static inline float rsqrtf(float x) { return 1 / __builtin_sqrtf(x); }
+static inline double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
+static inline float normcdff(float x) { return __builtin_erfcf(x * -0.70710678118654752440f) / 2; }
+static inline double normcdf(double x) { return __builtin_erfc(x * -0.70710678118654752440) / 2; }

@@ -17,10 +17,14 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
 
 // Declares a type, its pair and their functions. `name` is what conversions call the type.
 #define __WEFT_NARROW(T, Pair, name, pair)                                                         \
+  struct __align__(2) T##_raw { unsigned short x; };                                               \
+  struct __align__(4) Pair##_raw { unsigned short x, y; };                                         \
   struct __align__(2) T {                                                                          \
     unsigned short __x;                                                                            \
     T() = default;                                                                                 \
     __host__ __device__ __forceinline__ T(float x) : __x(__weft_to_##name(x)) {}                   \
+    __host__ __device__ __forceinline__ T(T##_raw bits) : __x(bits.x) {}                           \
+    __host__ __device__ __forceinline__ operator T##_raw() const { return {__x}; }                 \
     template <class N, class = typename __weft_if<!__is_class(N) && !__is_union(N)>::type, class = decltype(N() * 1.0)> \
     __host__ __device__ __forceinline__ T(N x) : __x(__weft_to_##name((double)x)) {}               \
     __host__ __device__ __forceinline__ operator float() const { return __weft_from_##name(__x); } \
@@ -28,16 +32,15 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   struct __align__(4) Pair {                                                                       \
     T x, y;                                                                                        \
     Pair() = default;                                                                              \
+    __host__ __device__ __forceinline__ Pair(Pair##_raw bits) : x(T##_raw{bits.x}), y(T##_raw{bits.y}) {} \
+    __host__ __device__ __forceinline__ operator Pair##_raw() const { return {x.__x, y.__x}; }     \
     __host__ __device__ __forceinline__ Pair(T x, T y) : x(x), y(y) {}                             \
   };                                                                                               \
   __WEFT_BOTH T __float2##name(float x) { return x; }                                              \
-  __WEFT_BOTH T __float2##name##_rn(float x) { return x; }                                         \
   __WEFT_BOTH T __double2##name(double x) { return x; }                                            \
-  __WEFT_BOTH T __int2##name##_rn(int x) { return x; }                                             \
-  __WEFT_BOTH T __uint2##name##_rn(unsigned x) { return x; }                                       \
+  __WEFT_NARROW_ROUNDED(T, name, rn, rint, false) __WEFT_NARROW_ROUNDED(T, name, rz, trunc, is_larger) \
+  __WEFT_NARROW_ROUNDED(T, name, rd, floor, y > x) __WEFT_NARROW_ROUNDED(T, name, ru, ceil, y < x) \
   __WEFT_BOTH float __##name##2float(T x) { return x; }                                            \
-  __WEFT_BOTH int __##name##2int_rz(T x) { return (float)x; }                                      \
-  __WEFT_BOTH int __##name##2int_rn(T x) { return __builtin_rintf(x); }                            \
   __WEFT_BOTH T __short_as_##name(short x) { return __weft_bits<T>(x); }                           \
   __WEFT_BOTH T __ushort_as_##name(unsigned short x) { return __weft_bits<T>(x); }                 \
   __WEFT_BOTH short __##name##_as_short(T x) { return x.__x; }                                     \
@@ -56,6 +59,8 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   __WEFT_BOTH Pair __low2##pair(Pair v) { return {v.x, v.x}; }                                     \
   __WEFT_BOTH Pair __high2##pair(Pair v) { return {v.y, v.y}; }                                    \
   __WEFT_BOTH Pair __lowhigh2highlow(Pair v) { return {v.y, v.x}; }                                \
+  __WEFT_BOTH Pair __lows2##pair(Pair u, Pair v) { return {u.x, v.x}; }                            \
+  __WEFT_BOTH Pair __highs2##pair(Pair u, Pair v) { return {u.y, v.y}; }                           \
   __WEFT_NARROW_OPERATOR(T, Pair, add, add2, +) __WEFT_NARROW_OPERATOR(T, Pair, sub, sub2, -)      \
   __WEFT_NARROW_OPERATOR(T, Pair, mul, mul2, *) __WEFT_NARROW_OPERATOR(T, Pair, div, 2div, /)      \
   __WEFT_NARROW_TEST(T, Pair, eq, ==) __WEFT_NARROW_TEST(T, Pair, ne, !=) __WEFT_NARROW_TEST(T, Pair, lt, <) \
@@ -72,7 +77,43 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   __WEFT_BOTH Pair __hmin2(Pair x, Pair y) { return {__hmin(x.x, y.x), __hmin(x.y, y.y)}; }        \
   __WEFT_BOTH Pair __hneg2(Pair v) { return {__hneg(v.x), __hneg(v.y)}; }                          \
   __WEFT_BOTH Pair __habs2(Pair v) { return {__habs(v.x), __habs(v.y)}; }                          \
+  __WEFT_BOTH Pair operator-(const Pair &v) { return __hneg2(v); }                                 \
+  __WEFT_BOTH bool operator==(const Pair &u, const Pair &v) { return __hbeq2(u, v); }              \
+  __WEFT_BOTH bool operator!=(const Pair &u, const Pair &v) { return __hbneu2(u, v); }             \
+  __WEFT_BOTH int __hisinf(T x) { return __builtin_isinf((float)x) ? (x.__x >> 15 ? -1 : 1) : 0; } \
+  __WEFT_BOTH Pair __hisnan2(Pair v) { return {(float)__hisnan(v.x), (float)__hisnan(v.y)}; }      \
+  __WEFT_BOTH T __weft_saturated(T x) { return __hmin(__hmax(x, T(0)), T(1)); }                    \
+  __WEFT_BOTH Pair __weft_saturated(Pair v) { return {__weft_saturated(v.x), __weft_saturated(v.y)}; } \
+  __WEFT_BOTH T __hfma_sat(T x, T y, T z) { return __weft_saturated(__hfma(x, y, z)); }            \
+  __WEFT_BOTH Pair __hfma2_sat(Pair x, Pair y, Pair z) { return __weft_saturated(__hfma2(x, y, z)); } \
+  __WEFT_NARROW_FORMS(T, Pair, add) __WEFT_NARROW_FORMS(T, Pair, sub) __WEFT_NARROW_FORMS(T, Pair, mul) \
   __WEFT_NARROW_ON_DEVICE(T, Pair)
+
+// Conversions in one mode. `y`, the nearest value to `x`, is a step too far if it `overshoots`.
+#define __WEFT_NARROW_ROUNDED(T, name, mode, whole, overshoots)                                    \
+  template <class N> __WEFT_BOTH T __weft_##name##_##mode(N from) {                                \
+    const T nearest = from;                                                                        \
+    const double x = from, y = (float)nearest;                                                     \
+    const bool is_larger = __builtin_fabs(y) > __builtin_fabs(x);                                  \
+    return T##_raw{(unsigned short)(nearest.__x + (!(overshoots) ? 0 : is_larger ? -1 : 1))};      \
+  }                                                                                                \
+  __WEFT_BOTH T __float2##name##_##mode(float x) { return __weft_##name##_##mode(x); }             \
+  __WEFT_NARROW_WHOLE(T, name, mode, whole, short, short, SHRT_MIN, SHRT_MAX)                      \
+  __WEFT_NARROW_WHOLE(T, name, mode, whole, ushort, unsigned short, 0, USHRT_MAX)                  \
+  __WEFT_NARROW_WHOLE(T, name, mode, whole, int, int, INT_MIN, INT_MAX)                            \
+  __WEFT_NARROW_WHOLE(T, name, mode, whole, uint, unsigned, 0, UINT_MAX)
+#define __WEFT_NARROW_WHOLE(T, name, mode, whole, integer, I, least, most)                         \
+  __WEFT_BOTH T __##integer##2##name##_##mode(I x) { return __weft_##name##_##mode(x); }           \
+  __WEFT_BOTH I __##name##2##integer##_##mode(T narrow) {                                          \
+    const float x = __builtin_##whole##f(narrow);                                                  \
+    return x != x ? 0 : x <= (float)least ? least : x >= (float)most ? most : (I)x;                \
+  }
+
+#define __WEFT_NARROW_FORMS(T, Pair, name)                                                         \
+  __WEFT_BOTH T __h##name##_rn(T x, T y) { return __h##name(x, y); }                               \
+  __WEFT_BOTH Pair __h##name##2_rn(Pair x, Pair y) { return __h##name##2(x, y); }                  \
+  __WEFT_BOTH T __h##name##_sat(T x, T y) { return __weft_saturated(__h##name(x, y)); }            \
+  __WEFT_BOTH Pair __h##name##2_sat(Pair x, Pair y) { return __weft_saturated(__h##name##2(x, y)); }
 
 // The operators are templates, so that a float on either side makes the operation a float's.
 #define __WEFT_NARROW_OPERATOR(T, Pair, name, of_pairs, op)                                        \
@@ -86,9 +127,14 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   __WEFT_BOTH T &operator op##=(T &x, const T &y) { return x = x op y; }                           \
   __WEFT_BOTH Pair &operator op##=(Pair &x, const Pair &y) { return x = x op y; }
 
+// A test, and its form that holds for NaN too.
 #define __WEFT_NARROW_TEST(T, Pair, name, op)                                                      \
-  __WEFT_BOTH bool __h##name(T x, T y) { return (float)x op (float)y && !__builtin_isunordered((float)x, (float)y); } \
+  __WEFT_NARROW_PREDICATE(T, Pair, name, x op y && !__builtin_isunordered(x, y))                   \
+  __WEFT_NARROW_PREDICATE(T, Pair, name##u, x op y || __builtin_isunordered(x, y))
+#define __WEFT_NARROW_PREDICATE(T, Pair, name, holds)                                              \
+  __WEFT_BOTH bool __h##name(T a, T b) { const float x = a, y = b; return holds; }                 \
   __WEFT_BOTH Pair __h##name##2(Pair x, Pair y) { return {(float)__h##name(x.x, y.x), (float)__h##name(x.y, y.y)}; } \
+  __WEFT_BOTH unsigned __h##name##2_mask(Pair x, Pair y) { return __h##name(x.x, y.x) * 0xffffu | __h##name(x.y, y.y) * 0xffff0000u; } \
   __WEFT_BOTH bool __hb##name##2(Pair x, Pair y) { return __h##name(x.x, y.x) && __h##name(x.y, y.y); }
 
 #ifdef __CUDA__
@@ -109,7 +155,7 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   __WEFT_NARROW_ROUTINE(T, Pair, log) __WEFT_NARROW_ROUTINE(T, Pair, log10) __WEFT_NARROW_ROUTINE(T, Pair, log2) \
   __WEFT_NARROW_ROUTINE(T, Pair, rint) __WEFT_NARROW_ROUTINE(T, Pair, rsqrt) __WEFT_NARROW_ROUTINE(T, Pair, sin) \
   __WEFT_NARROW_ROUTINE(T, Pair, sqrt) __WEFT_NARROW_ROUTINE(T, Pair, trunc) __WEFT_NARROW_MATHS(T, Pair, rcp, 1 / x) \
-  __WEFT_NARROW_ATOMIC(T, unsigned short) __WEFT_NARROW_ATOMIC(Pair, unsigned)
+  __WEFT_NARROW_ROUTINE(T, Pair, tanh) __WEFT_NARROW_ATOMIC(T, unsigned short) __WEFT_NARROW_ATOMIC(Pair, unsigned)
 #else
 #define __WEFT_NARROW_ON_DEVICE(T, Pair)
 #endif

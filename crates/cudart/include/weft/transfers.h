@@ -20,8 +20,14 @@ __WEFT_API cudaMalloc3D(cudaPitchedPtr *made, cudaExtent extent) {
   return cudaMallocPitch(&made->ptr, &made->pitch, extent.width, extent.height * extent.depth);
 }
 __WEFT_API cudaFree(void *address) { return __weft().release(address, false); }
-__WEFT_API cudaFreeAsync(void *address, cudaStream_t) { return cudaFree(address); }
+__WEFT_API cudaFreeAsync(void *address, cudaStream_t stream) {
+  bool is_captured;
+  __WEFT_TRY(__weft().is_captured(&is_captured, stream));
+  return is_captured ? __weft_fail(cudaErrorStreamCaptureUnsupported) : cudaFree(address);
+}
 __WEFT_API cudaFreeHost(void *address) { return __weft().release(address, true); }
+__WEFT_API cudaHostRegister(void *address, size_t size, unsigned) { return __weft().register_host(address, size); }
+__WEFT_API cudaHostUnregister(void *address) { return __weft().unregister_host(address); }
 
 __WEFT_API cudaPointerGetAttributes(cudaPointerAttributes *found, const void *address) {
   __WEFT_REQUIRE(found);
@@ -81,11 +87,10 @@ __WEFT_API cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKi
 }
 __WEFT_API cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, size, kind, 0, true); }
 
-__WEFT_API cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream = 0, bool __waits = false) {
-  __WEFT_REQUIRE(copy);
-  return __weft().copy(__weft_at(copy->dstPtr, copy->dstPos), __weft_at(copy->srcPtr, copy->srcPos), copy->extent, copy->kind, stream, __waits);
+__WEFT_API cudaMemcpyPeerAsync(void *to, int, const void *from, int, size_t size, cudaStream_t stream = 0) {
+  return cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream);
 }
-__WEFT_API cudaMemcpy3D(const cudaMemcpy3DParms *copy) { return cudaMemcpy3DAsync(copy, 0, true); }
+__WEFT_API cudaMemcpyPeer(void *to, int, const void *from, int, size_t size) { return cudaMemcpy(to, from, size, cudaMemcpyDeviceToDevice); }
 
 __WEFT_API cudaMemcpyToSymbolAsync(__weft_symbol to, const void *from, size_t size, size_t offset = 0,
                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = 0, bool __waits = false) {

@@ -1,6 +1,12 @@
 // What the 32 threads of a warp do together.
 #pragma once
 
+__WEFT_DEVICE unsigned __weft_lane() {
+  unsigned lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
 __WEFT_DEVICE unsigned __activemask() {
   unsigned lanes;
   asm volatile("activemask.b32 %0;" : "=r"(lanes));
@@ -17,6 +23,7 @@ __WEFT_DEVICE unsigned __ballot_sync(unsigned members, int holds) {
 }
 __WEFT_DEVICE int __any_sync(unsigned members, int holds) { return __ballot_sync(members, holds) != 0; }
 __WEFT_DEVICE int __all_sync(unsigned members, int holds) { return !__any_sync(members, !holds); }
+__WEFT_DEVICE int __uni_sync(unsigned members, int holds) { return __all_sync(members, holds) | !__any_sync(members, holds); }
 __WEFT_DEVICE unsigned __ballot(int holds) { return __ballot_sync(__activemask(), holds); }
 __WEFT_DEVICE int __any(int holds) { return __any_sync(__activemask(), holds); }
 __WEFT_DEVICE int __all(int holds) { return __all_sync(__activemask(), holds); }

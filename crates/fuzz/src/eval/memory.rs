@@ -28,8 +28,8 @@ const DENSE: u64 = 1 << 14;
 pub enum Access {
     Read,
     Write,
-    /// Accesses by the same operation on the same type commute. `None` is a ticket.
-    Atomic(Option<AtomicOp>, Scalar),
+    /// Accesses by the same operation on the same type commute.
+    Atomic(AtomicOp, Scalar),
 }
 
 #[derive(Clone, Copy)]

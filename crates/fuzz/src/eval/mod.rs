@@ -290,25 +290,24 @@ fn update_memory(scope: &mut Scope<'_>, stmt: &Stmt) -> Checked<()> {
         Stmt::Atomic { op, pointer, value, result } => {
             let (address, ty) = (scope.scalar(pointer)?, value.ty.scalar());
             let commutes = result.is_none() && *op != AtomicOp::Xchg;
-            let access = if commutes { Access::Atomic(Some(*op), ty) } else { Access::Write };
+            let access = if commutes { Access::Atomic(*op, ty) } else { Access::Write };
             let value = scope.scalar(value)?;
             let old = scope.memory.read(address, ty, access)?;
             let new = combine(*op, ty, old, value)?;
             scope.memory.write(address, ty, new, access)?;
             result.iter().try_for_each(|place| scope.assign(place, &[old]))
         }
-        Stmt::Ticket(pointer) => {
-            let (address, ty) = (scope.scalar(pointer)?, Scalar::Uint);
-            let access = Access::Atomic(None, ty);
-            let mut add = |address, amount: u32| {
-                let old = scope.memory.read(address, ty, access)? as u32;
-                scope
-                    .memory
-                    .write(address, ty, old.wrapping_add(amount).into(), access)
-                    .map(|()| old)
+        Stmt::Ticket { op, pointer, value } => {
+            let (address, value, ty) = (scope.scalar(pointer)?, scope.scalar(value)?, Scalar::Uint);
+            let mut apply = |address, op, value| {
+                let access = Access::Atomic(op, ty);
+                let old = scope.memory.read(address, ty, access)?;
+                let new = combine(op, ty, old, value)?;
+                scope.memory.write(address, ty, new, access).map(|()| [old, new])
             };
-            let ticket = add(address, 1)?;
-            add(address + 4, ticket.wrapping_mul(TICKET_FACTOR).rotate_left(13)).map(drop)
+            let hash = |bits: u64| (bits as u32).wrapping_mul(TICKET_FACTOR).rotate_left(13);
+            let [old, new] = apply(address, *op, value)?.map(hash);
+            apply(address + 4, AtomicOp::Add, new.wrapping_sub(old).into()).map(drop)
         }
         _ => unreachable!("{stmt:?} is control flow"),
     }

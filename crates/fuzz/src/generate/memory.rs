@@ -14,6 +14,12 @@ impl Output {
     }
 }
 
+/// The atomics that commute with their own kind. The last two are loops.
+const COMMUTING: [AtomicOp; 10] = {
+    use AtomicOp::*;
+    [Add, Add, Xor, Max, Min, Sub, Or, And, Retry, Lock]
+};
+
 impl Generator {
     /// One of the elements that the work-item owns, if it passes the output's guard.
     pub(super) fn own_element(&mut self, output: &Output) -> Expr {
@@ -246,12 +252,20 @@ impl Generator {
     /// An atomic whose order does not matter, on the element that `pointer` points to. The same
     /// `kind` always gives operations that commute.
     pub(super) fn commuting_atomic(&mut self, pointer: Expr, kind: u64) -> Stmt {
-        use AtomicOp::*;
-        let op = [Add, Add, Xor, Max, Min, Sub, Or, And, Retry, Lock][kind as usize % 10];
+        let op = COMMUTING[kind as usize % COMMUTING.len()];
         let (ty, spread) = (pointer.ty.element().clone(), self.spread());
         let value =
             if self.rng.percent(25) { Expr::number(ty, 1) } else { self.value(&ty, 1, spread) };
         Stmt::Atomic { op, pointer, value, result: None }
+    }
+
+    /// An index below `count`; sometimes one that runs of neighbours share.
+    fn counter(&mut self, count: u64, spread: Spread) -> Expr {
+        if self.rng.percent(75) {
+            return self.index_below(self.int(count), 1, spread);
+        }
+        let Named { item, local_item, .. } = self.named();
+        self.rng.pick(&[item, local_item]).imm(Div, self.rng.pick(&[8, 12, 16, 32])).imm(Rem, count)
     }
 
     pub(super) fn atomic(&mut self) -> Option<Block> {
@@ -269,11 +283,14 @@ impl Generator {
         }
         // Each kind of atomic has its own stretch of the buffer.
         let (counters, kind, spread) =
-            (self.rng.try_pick(&self.scope.counters)?, self.rng.below(12), self.spread());
-        let index = self.index_below(self.int(32), 1, spread);
+            (self.rng.try_pick(&self.scope.counters)?, self.rng.below(18), self.spread());
         if kind >= 10 && *counters.ty.element() == Scalar::Uint.into() {
-            return Some(vec![Stmt::Ticket(counters.advance(index.imm(Mul, 2).imm(Add, 320)))]);
+            let op = COMMUTING[kind as usize - 10];
+            let index = self.counter(4, spread).imm(Mul, 2).imm(Add, 320 + (kind - 10) * 8);
+            let value = self.value(&Scalar::Uint.into(), 1, Spread::Varying);
+            return Some(vec![Stmt::Ticket { op, pointer: counters.advance(index), value }]);
         }
+        let index = self.counter(32, spread);
         let pointer = counters.advance(index.imm(Add, kind % 10 * 32));
         Some(vec![self.commuting_atomic(pointer, kind)])
     }

@@ -61,7 +61,7 @@ const STATEMENTS: &[(u64, u64, Maker)] = &[
     (8, 90, Generator::store),
     (3, 40, Generator::move_cursor),
     (3, 25, Generator::move_pointer),
-    (4, 30, Generator::atomic),
+    (10, 35, Generator::atomic),
     (3, 25, Generator::copy_record),
     (9, 80, Generator::branch),
     (8, 70, Generator::counted_loop),

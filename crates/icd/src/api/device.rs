@@ -164,6 +164,9 @@ fn info(device: &'static dyn Device, name: u32, reply: Reply) -> Result<()> {
 
 entries!(
     fn clGetDeviceInfo(device: DeviceId, name: u32, reply: Reply) -> Result<()> {
+        if name == CL_DEVICE_MAX_WORK_GROUP_SIZE {
+            act!(AsksGroupLimit);
+        }
         info(device.get()?, name, reply)
     }
 

@@ -23,7 +23,10 @@ fn cpu() -> &'static Entry {
 
 fn gpus() -> Vec<Box<dyn Device>> {
     let found = weftcl_nvidia::gpus().inspect_err(|why| settings::log!("no GPU: {why}"));
-    found.into_iter().flatten().map(|gpu| Box::new(gpu) as _).collect()
+    weftcl_host::rank::own_gpus(found.unwrap_or_default())
+        .into_iter()
+        .map(|gpu| Box::new(gpu) as _)
+        .collect()
 }
 
 /// The device that works in the host's memory, whether or not the platform offers it.

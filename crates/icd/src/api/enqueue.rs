@@ -34,6 +34,7 @@ impl<'a> Events<'a> {
             queue.context.check_same(event.context(), "event in the wait list")?;
             wait_for.push(event);
         }
+        act!(Submits(&work));
         let Self { ordering, blocking, .. } = self;
         let wants_event = !self.event.is_null();
         let command = Command { work, kind, wait_for: &wait_for, ordering, blocking, wants_event };

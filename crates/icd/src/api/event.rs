@@ -1,8 +1,24 @@
 //! Events.
 
 use weftcl_runtime::Stage;
+use weftcl_runtime::observe::observer;
 
 use super::prelude::*;
+
+/// Calls a callback, and lets go of the reference that was held for it.
+fn call_back(handle: Handle<Event>, status: i32, callback: impl FnOnce()) {
+    let event = observer().and_then(|_| handle.lookup());
+    event.iter().for_each(|event| act!(IsCalledBack { name: handle.name(), event, status }));
+    callback();
+    event.iter().for_each(|event| act!(ReturnsFromCallback { name: handle.name(), event }));
+    // This fails only if the application released more than it retained.
+    let _ = handle.let_go();
+}
+
+fn poll(event: &Event) -> i32 {
+    let status = event.poll();
+    observer().map_or(status, |it| it.polled(event, status))
+}
 
 entries!(
     fn clCreateUserEvent(context: Handle<Context>, _: ErrorCode) -> Result<Handle<Event>> {
@@ -26,6 +42,7 @@ entries!(
         for event in &events {
             events[0].context().check_same(event.context(), "event in the list")?;
         }
+        act!(Awaits(&events));
         Event::wait_for(&events)
     }
 
@@ -43,11 +60,10 @@ entries!(
             CL_COMPLETE => Stage::Complete,
             _ => bail!(InvalidValue, "{status} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"),
         };
-        handle.retain()?;
+        handle.hold()?;
+        act!(Listens(&event));
         event.listen(stage, move |status| {
-            notify(handle, status, data);
-            // This fails only if the application released more than it retained.
-            let _ = handle.release();
+            call_back(handle, status, || notify(handle, status, data));
         });
         Ok(())
     }
@@ -62,7 +78,7 @@ entries!(
             CL_EVENT_COMMAND_QUEUE => reply.value(queue),
             CL_EVENT_CONTEXT => reply.value(Handle::of(&**event.context())),
             CL_EVENT_COMMAND_TYPE => reply.uint(kind),
-            CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value(event.poll()),
+            CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value(poll(&event)),
             CL_EVENT_REFERENCE_COUNT => reply.uint(handle.count()),
             _ => reply.unknown(name),
         }
@@ -70,6 +86,9 @@ entries!(
 
     fn clGetEventProfilingInfo(event: Handle<Event>, name: u32, reply: Reply) -> Result<()> {
         let event = event.get()?;
+        if observer().is_some() && event.times().is_ok() {
+            act!(Times(&event));
+        }
         match name {
             CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => {
                 reply.ulong(event.times()?.queued)

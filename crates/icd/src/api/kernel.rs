@@ -183,7 +183,10 @@ entries!(
         let build = build_for(&kernel, device)?;
         let required = build.info().required_size.unwrap_or_default();
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => reply.size(build.limits().max_group_size),
+            CL_KERNEL_WORK_GROUP_SIZE => {
+                act!(AsksGroupLimit);
+                reply.size(build.limits().max_group_size)
+            }
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => reply.array(&required.map(|side| side as usize)),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 reply.size(build.limits().preferred_multiple)

@@ -22,6 +22,11 @@ pub fn range(
     })
 }
 
+fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
+    act!(Launches { kernel, local_size: range.local_size });
+    Work::launch(queue.device, kernel, range)
+}
+
 /// A copy of a native kernel's arguments, aligned as `malloc` would.
 struct ArgBlock(Vec<u128>);
 
@@ -50,7 +55,7 @@ entries!(
     ) -> Result<()> {
         let queue = queue.get()?;
         let kernel = kernel.get_in(&queue.context)?;
-        let work = Work::launch(queue.device, &kernel, range(dimensions, offset, global, local)?)?;
+        let work = launch(&queue, &kernel, range(dimensions, offset, global, local)?)?;
         events.submit(queue, CL_COMMAND_NDRANGE_KERNEL, work)
     }
 
@@ -80,7 +85,7 @@ entries!(
         let queue = queue.get()?;
         let range =
             Range { dimensions: 1, offset: [0; 3], global_size: [1; 3], local_size: Some([1; 3]) };
-        let work = Work::launch(queue.device, &*kernel.get_in(&queue.context)?, range)?;
+        let work = launch(&queue, &*kernel.get_in(&queue.context)?, range)?;
         events.submit(queue, CL_COMMAND_TASK, work)
     }
 

@@ -112,9 +112,10 @@ pub fn map(
     memory.check_host_access(wanted)?;
     // With no flag at all, applications expect to do both.
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-    let (mapping, work) =
-        memory.map(region, Access { read: !discards, write: flags != CL_MAP_READ })?;
+    let writes = flags != CL_MAP_READ;
+    let (mapping, work) = memory.map(region.clone(), Access { read: !discards, write: writes })?;
     let address = mapping.address;
+    act!(Maps { region: &region, address, writes });
     events.submit(queue, kind, work)?;
     memory.open_mapping(mapping);
     Ok(address as *mut c_void)
@@ -142,7 +143,10 @@ entries!(
     ) -> Result<()> {
         let memory = handle.get()?;
         let Some(notify) = notify else { bail!(InvalidValue, "pfn_notify is NULL") };
-        memory.destructors.push(move || notify(handle, data));
+        memory.destructors.push(move || {
+            act!(IsToldOfEnd(handle.name()));
+            notify(handle, data);
+        });
         Ok(())
     }
 
@@ -188,6 +192,7 @@ entries!(
         let memory = memory.get_in(&queue.context)?;
         let mapping = memory.close_mapping(mapped)?;
         let work = memory.unmap(&mapping)?;
+        act!(Unmaps { memory: Some(&memory), address: mapped });
         let submitted = events.submit(queue, CL_COMMAND_UNMAP_MEM_OBJECT, work);
         submitted.inspect_err(|_| memory.open_mapping(mapping))
     }

@@ -32,7 +32,7 @@ mod prelude {
 
     pub use opencl_sys::*;
     pub use weftcl_runtime::{Code, Context, Event, Kernel, Memory, Program, Queue, Result};
-    pub use weftcl_runtime::{Work, bail, ensure, error};
+    pub use weftcl_runtime::{Work, act, bail, ensure, error};
 
     pub use super::devices::DeviceId;
     pub use super::enqueue::Events;

@@ -60,9 +60,9 @@ pub fn name_and_version(name: &str, version: u32) -> cl_name_version {
     cl_name_version { version: packed(version), name }
 }
 
-fn list_platforms(platforms: OutList<PlatformId>) -> Result<()> {
+fn list_platforms(platforms: OutList<PlatformId>, is_offered: bool) -> Result<()> {
     platforms.check()?;
-    platforms.put([PlatformId::ours()].into_iter());
+    platforms.put(is_offered.then(PlatformId::ours).into_iter());
     Ok(())
 }
 
@@ -86,11 +86,11 @@ fn extension_function(name: Text) -> *mut c_void {
 
 entries!(
     fn clGetPlatformIDs(platforms: OutList<PlatformId>) -> Result<()> {
-        list_platforms(platforms)
+        list_platforms(platforms, true)
     }
 
     fn clIcdGetPlatformIDsKHR(platforms: OutList<PlatformId>) -> Result<()> {
-        list_platforms(platforms)
+        list_platforms(platforms, !crate::ffi::copies::another_is_chosen())
     }
 
     fn clGetPlatformInfo(platform: PlatformId, name: u32, reply: Reply) -> Result<()> {

@@ -69,6 +69,8 @@ entries!(
             let Some(bytes) = bytes else { bail!(InvalidValue, "string {index} is NULL") };
             // Applications often count the final NUL, or a whole zeroed buffer.
             let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            let has_room = source.try_reserve(end).is_ok();
+            ensure!(has_room, OutOfHostMemory, "there is no room for a copy of the source");
             source.extend_from_slice(&bytes[..end]);
         }
         Ok(Handle::new(Program::from_source(context, source)))

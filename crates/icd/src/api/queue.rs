@@ -25,6 +25,11 @@ fn bits(mode: QueueMode) -> u64 {
         | (u64::from(mode.profiling) * CL_QUEUE_PROFILING_ENABLE)
 }
 
+fn finish(queue: &Queue) -> Result<()> {
+    act!(Finishes(queue));
+    queue.finish()
+}
+
 /// What a property list asks for.
 #[derive(Default)]
 struct Wishes {
@@ -137,7 +142,7 @@ entries!(
         let old = bits(queue.mode());
         let new = if enable != 0 { old | properties } else { old & !properties };
         if (old ^ new) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
-            queue.finish()?;
+            finish(&queue)?;
         }
         queue.set_mode(mode(new)?);
         previous.put(old);
@@ -145,10 +150,13 @@ entries!(
     }
 
     fn clFlush(queue: Handle<Queue>) -> Result<()> {
-        queue.get().map(|queue| queue.flush())
+        let queue = queue.get()?;
+        act!(Flushes(&queue));
+        queue.flush();
+        Ok(())
     }
 
     fn clFinish(queue: Handle<Queue>) -> Result<()> {
-        queue.get()?.finish()
+        finish(&*queue.get()?)
     }
 );

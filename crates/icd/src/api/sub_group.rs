@@ -40,8 +40,8 @@ entries!(
         let Some(&default) = device.info().sub_group_sizes.first() else {
             bail!(InvalidOperation, "the device does not support sub-groups")
         };
-        let required = build.info().sub_group_size.map(|size| size as usize);
-        let width = required.unwrap_or(default);
+        let width = build.info().sub_group_size.map_or(default, |size| size as usize);
+        let required_count = build.info().sub_group_count.map(|count| count as usize);
         let required_items = build.info().required_size.map(|size| size.map(|side| side as usize));
         let items = || {
             let count = dimensions(input_size, "input_value_size")?;
@@ -60,10 +60,12 @@ entries!(
                     InvalidValue,
                     "input_value_size is {input_size}, not that of a size_t"
                 );
-                let size = [input.require("input_value")?.saturating_mul(width), 1, 1];
+                let wanted = input.require("input_value")?;
+                let size = [wanted.saturating_mul(width), 1, 1];
                 let most = limits.max_group_size.min(device.info().max_group_sides[0]);
-                let fits =
-                    (1..=most).contains(&size[0]) && required_items.is_none_or(|it| it == size);
+                let fits = (1..=most).contains(&size[0])
+                    && required_items.is_none_or(|it| it == size)
+                    && required_count.is_none_or(|it| it == wanted);
                 let count = reply.room().map_or(Ok(3), |room| {
                     dimensions(room.min(size_of_val(&size)), "param_value_size")
                 })?;
@@ -71,11 +73,13 @@ entries!(
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => {
                 let most = required_items.map_or(limits.max_group_size, |it| it.iter().product());
-                reply.size(most.div_ceil(width))
+                reply.size(most.div_ceil(width).min(required_count.unwrap_or(usize::MAX)))
             }
-            // OpenCL C has no way to ask for a number.
-            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(0),
-            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => reply.size(required.unwrap_or(0)),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(required_count.unwrap_or(0)),
+            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+                let is_required = build.info().attributes.contains("reqd_sub_group_size");
+                reply.size(if is_required { width } else { 0 })
+            }
             _ => reply.unknown(name),
         }
     }

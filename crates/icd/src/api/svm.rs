@@ -4,7 +4,7 @@
 
 use weftcl_ir::{ArgKind, Space};
 use weftcl_runtime::device::{MEMORY_ALIGN, SvmLevel};
-use weftcl_runtime::{ArgValue, BlockKind, Error};
+use weftcl_runtime::{ArgValue, BlockKind, Error, Region};
 
 use super::memory;
 use super::prelude::*;
@@ -207,12 +207,16 @@ entries!(
         check_not_null(address)?;
         ensure!(size > 0, InvalidValue, "a mapping's size cannot be 0");
         memory::check_map_flags(flags)?;
+        // SAFETY: the region is only described.
+        let region = unsafe { Region::host_range(address, size.min(usize::MAX - address)) }?;
+        act!(Maps { region: &region, address, writes: flags != CL_MAP_READ });
         events.blocking(blocking).submit(queue, CL_COMMAND_SVM_MAP, Work::nothing())
     }
 
     fn clEnqueueSVMUnmap(queue: Handle<Queue>, address: usize, events: Events) -> Result<()> {
         let queue = queue.get()?;
         check_not_null(address)?;
+        act!(Unmaps { memory: None, address });
         events.submit(queue, CL_COMMAND_SVM_UNMAP, Work::nothing())
     }
 

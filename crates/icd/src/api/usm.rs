@@ -1,7 +1,8 @@
-//! `cl_intel_unified_shared_memory`, which SYCL's pointers are built on.
+//! `cl_intel_unified_shared_memory`, which SYCL's pointers are built on, and the two functions behind
+//! its `device_global`.
 
-use weftcl_runtime::BlockKind;
 use weftcl_runtime::device::{MEMORY_ALIGN, SvmLevel};
+use weftcl_runtime::{BlockKind, Region};
 
 use super::prelude::*;
 use super::svm::clSetKernelArgDevicePointerEXT;
@@ -40,6 +41,8 @@ pub fn function(name: &[u8]) -> Option<*mut c_void> {
         clEnqueueMemcpyINTEL,
         clEnqueueMigrateMemINTEL,
         clEnqueueMemAdviseINTEL,
+        clEnqueueReadGlobalVariableINTEL,
+        clEnqueueWriteGlobalVariableINTEL,
         clSetKernelArgDevicePointerEXT
     )
 }
@@ -70,6 +73,20 @@ fn allocate(
     let address =
         address.map_err(|it| it.recode(Code::MemObjectAllocationFailure, Code::OutOfResources));
     Ok(address? as *mut c_void)
+}
+
+fn variable(
+    queue: &Queue,
+    program: Handle<Program>,
+    (name, offset): (Text, usize),
+    (host, size): (usize, usize),
+    writes: bool,
+) -> Result<Work> {
+    let program = program.get_in(&queue.context)?;
+    let Some(name) = name.get() else { bail!(InvalidValue, "name is NULL") };
+    // SAFETY: the API obliges the application to keep the bytes until the command is complete.
+    let host = unsafe { Region::host_range(host, size) }?;
+    Work::variable(queue, &program, (&name, offset), host, writes)
 }
 
 entries!(
@@ -186,6 +203,36 @@ entries!(
         let queue = queue.get()?;
         let work = svm::copy(&queue, to, from, size)?;
         events.blocking(blocking).submit(queue, CL_COMMAND_MEMCPY_INTEL, work)
+    }
+
+    fn clEnqueueReadGlobalVariableINTEL(
+        queue: Handle<Queue>,
+        program: Handle<Program>,
+        name: Text,
+        blocking: u32,
+        size: usize,
+        offset: usize,
+        host: usize,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let work = variable(&queue, program, (name, offset), (host, size), false)?;
+        events.blocking(blocking).submit(queue, CL_COMMAND_READ_BUFFER, work)
+    }
+
+    fn clEnqueueWriteGlobalVariableINTEL(
+        queue: Handle<Queue>,
+        program: Handle<Program>,
+        name: Text,
+        blocking: u32,
+        size: usize,
+        offset: usize,
+        host: usize,
+        events: Events,
+    ) -> Result<()> {
+        let queue = queue.get()?;
+        let work = variable(&queue, program, (name, offset), (host, size), true)?;
+        events.blocking(blocking).submit(queue, CL_COMMAND_WRITE_BUFFER, work)
     }
 
     /// Pages move when they are touched.

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use weftcl_host::reserve;
 use weftcl_runtime::observe::observer;
 use weftcl_runtime::{Context, Error, Result, describe_panic, error};
 
@@ -180,10 +181,13 @@ pub fn call<A: Answer>(
     body: impl FnOnce() -> A,
 ) -> A::Raw {
     let observer = observer().inspect(|it| it.call_began(name));
-    let (raw, error) = catch_unwind(AssertUnwindSafe(|| body().split())).unwrap_or_else(|panic| {
-        let error = error!(OutOfResources, "{}", describe_panic(&*panic));
-        (A::failure(&error), Some(error))
-    });
+    let fail = |error| (A::failure(&error), Some(error));
+    let (raw, error) = if reserve::is_held() || is_admitted(name) {
+        catch_unwind(AssertUnwindSafe(|| body().split()))
+            .unwrap_or_else(|panic| fail(error!(OutOfResources, "{}", describe_panic(&*panic))))
+    } else {
+        fail(error!(OutOfHostMemory, "the process has run out of memory"))
+    };
     let status = error.as_ref().map_or(0, |error| error.code() as i32);
     code.iter().for_each(|code| code.put(status));
     observer.inspect(|it| it.call_ended(status));
@@ -191,6 +195,16 @@ pub fn call<A: Answer>(
         report(name, &error, context());
     }
     raw
+}
+
+#[global_allocator]
+static HEAP: reserve::Heap = reserve::Heap;
+
+/// Without the reserve of memory, no call may start more work.
+#[cold]
+fn is_admitted(name: &str) -> bool {
+    let verbs = ["Create", "Clone", "Enqueue", "Command", "Build", "Compile", "Link"];
+    !verbs.iter().any(|verb| name["cl".len()..].starts_with(verb)) || reserve::refill()
 }
 
 #[cold]

@@ -11,8 +11,9 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
+use weftcl_runtime::observe::Name;
 use weftcl_runtime::{Code, Context, Error, Event, Kernel, Memory, Program, Queue, Result};
-use weftcl_runtime::{CommandBuffer, DeviceQueue, MutableCommand, Sampler, Tag};
+use weftcl_runtime::{CommandBuffer, DeviceQueue, MutableCommand, Sampler, Tag, act};
 
 use crate::dispatch::{self, Table};
 
@@ -186,13 +187,25 @@ impl<T: Object> Handle<T> {
         if let Some(tag) = object.tag() {
             tag.set(slot.address(), forget);
         }
+        let handle = Self::at(slot.address());
+        act!(Makes {
+            name: handle.name(),
+            context: T::context(&object).tag.get(),
+            object: &object
+        });
         *slot.value.lock() = Tenant::Counted(object, 1);
-        Self::at(slot.address())
+        handle
     }
 
-    /// The handle of an object with a tag.
+    pub fn name(self) -> Name {
+        Name { handle: self.0, noun: T::NAME }
+    }
+
+    /// The handle of an object with a tag, for the application.
     pub fn of(object: &T) -> Self {
-        Self::at(object.tag().map_or(0, Tag::get))
+        let handle = Self::at(object.tag().map_or(0, Tag::get));
+        act!(IsGiven(handle.name()));
+        handle
     }
 
     pub fn lookup(self) -> Option<Arc<T>> {
@@ -204,13 +217,17 @@ impl<T: Object> Handle<T> {
         object.downcast().ok()
     }
 
+    #[inline]
     pub fn get(self) -> Result<Arc<T>> {
         self.get_or(T::INVALID)
     }
 
     /// For the calls that give a bad handle another code.
+    #[inline]
     pub fn get_or(self, invalid: Code) -> Result<Arc<T>> {
-        self.lookup().ok_or_else(|| self.invalid(invalid))
+        let object = self.lookup();
+        act!(Uses { name: self.name(), is_alive: object.is_some() });
+        object.ok_or_else(|| self.invalid(invalid))
     }
 
     /// The object, which must be of this context.
@@ -247,6 +264,16 @@ impl<T: Object> Handle<T> {
     }
 
     pub fn retain(self) -> Result<()> {
+        self.hold().inspect(|()| act!(Retains(self.name())))
+    }
+
+    pub fn release(self) -> Result<()> {
+        act!(Releases(self.name()));
+        self.let_go()
+    }
+
+    /// Takes a reference that is Weft's own.
+    pub fn hold(self) -> Result<()> {
         let object = self.get()?;
         let mut tenant = find(self.0).ok_or_else(|| self.invalid(T::INVALID))?.value.lock();
         match &mut *tenant {
@@ -257,7 +284,7 @@ impl<T: Object> Handle<T> {
         Ok(())
     }
 
-    pub fn release(self) -> Result<()> {
+    pub fn let_go(self) -> Result<()> {
         let slot = find(self.0).ok_or_else(|| self.invalid(T::INVALID))?;
         let mut tenant = slot.value.lock();
         let counted = match &mut *tenant {

@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod entry;
+pub mod copies;
 mod handle;
 mod pointer;
 mod reply;

@@ -42,10 +42,10 @@ impl Commands {
         if code == CL_SUCCESS { Ok(command) } else { Err(code) }
     }
 
-    fn fill(self, buffer: cl_mem, value: i32, words: usize) -> u32 {
+    fn fill<T>(self, buffer: cl_mem, value: T, words: usize) -> u32 {
         let mut point = 0;
         let code = khr!(clCommandFillBufferKHR: clCommandFillBufferKHR_t, self.0, null_mut(), null(),
-            buffer, (&raw const value).cast(), 4, 0, 4 * words, 0, null(), &mut point, null_mut());
+            buffer, (&raw const value).cast(), size_of::<T>(), 0, 4 * words, 0, null(), &mut point, null_mut());
         assert_eq!(code, CL_SUCCESS);
         point
     }
@@ -152,7 +152,7 @@ pub fn replay_between_other_commands(s: &Setup) {
     arg(k, 0, data);
     arg(k, 1, 9);
     commands.launch(k, 3, &[0]).unwrap();
-    commands.fill(input, 4, 2);
+    commands.fill(input, [7, 4], 2);
     assert_eq!(commands.finalize(), CL_SUCCESS);
     for round in 1..6 {
         let word =

@@ -5,7 +5,7 @@ use crate::kit::*;
 const RGBA8: (u32, u32) = (CL_RGBA, CL_UNSIGNED_INT8);
 
 /// `size` is in the API's coordinates, with 1 where the kind has no such dimension.
-fn describe(image_type: u32, [width, second, third]: [usize; 3]) -> cl_image_desc {
+pub fn describe(image_type: u32, [width, second, third]: [usize; 3]) -> cl_image_desc {
     cl_image_desc {
         image_type,
         image_width: width,
@@ -20,7 +20,7 @@ fn describe(image_type: u32, [width, second, third]: [usize; 3]) -> cl_image_des
     }
 }
 
-fn image(
+pub fn image(
     s: &Setup,
     flags: u64,
     format: (u32, u32),
@@ -34,6 +34,13 @@ fn image(
         _ => (CL_MEM_COPY_HOST_PTR, pixels.as_ptr().cast_mut().cast()),
     };
     make!(clCreateImage(s.context, flags | copy, &format, desc, host))
+}
+
+pub fn formats(s: &Setup, flags: u64, kind: u32) -> Vec<(u32, u32)> {
+    let (mut formats, mut count) = ([[0_u32; 2]; 256], 0);
+    let room = formats.as_mut_ptr().cast();
+    ok!(clGetSupportedImageFormats(s.context, flags, kind, 256, room, &mut count));
+    formats[..count as usize].iter().map(|&format| format.into()).collect()
 }
 
 fn read(
@@ -161,21 +168,13 @@ fn a_view_of_a_buffer_has_its_bytes_at_the_given_pitch() {
 #[test]
 fn every_listed_format_can_be_made_and_others_are_refused() {
     let (s, kind) = (Setup::new(), CL_MEM_OBJECT_IMAGE2D);
-    let (mut formats, mut count) = ([[0_u32; 2]; 256], 0);
-    ok!(clGetSupportedImageFormats(
-        s.context,
-        CL_MEM_READ_ONLY,
-        kind,
-        256,
-        formats.as_mut_ptr().cast(),
-        &mut count
-    ));
+    let formats = formats(&s, CL_MEM_READ_ONLY, kind);
     let make = |format, size| image(&s, CL_MEM_READ_ONLY, format, &describe(kind, size), &[]);
-    for format in &formats[..count as usize] {
-        make((format[0], format[1]), [3, 3, 1]).unwrap();
+    for &format in &formats {
+        make(format, [3, 3, 1]).unwrap();
     }
     assert!(
-        formats.contains(&[CL_sRGBA, CL_UNORM_INT8]) && formats.contains(&[CL_DEPTH, CL_FLOAT])
+        formats.contains(&(CL_sRGBA, CL_UNORM_INT8)) && formats.contains(&(CL_DEPTH, CL_FLOAT))
     );
     assert_eq!(make((CL_BGRA, CL_FLOAT), [3, 3, 1]), Err(CL_IMAGE_FORMAT_NOT_SUPPORTED));
     assert_eq!(make((CL_FLOAT, CL_RGBA), [3, 3, 1]), Err(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR));

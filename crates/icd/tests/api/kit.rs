@@ -38,6 +38,18 @@ macro_rules! make {
     }};
 }
 
+/// Calls an extension's function, given the types of its arguments and of its result.
+macro_rules! extension {
+    ($name:ident($($arg:expr => $type:ty),*) -> $result:ty) => {{
+        let name = CString::new(stringify!($name)).unwrap();
+        let address = cl!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()));
+        assert!(!address.is_null());
+        // SAFETY: this is the function's signature.
+        let function = unsafe { std::mem::transmute::<*mut c_void, extern "C" fn($($type),*) -> $result>(address) };
+        function($($arg),*)
+    }};
+}
+
 /// Calls a `clGet*Info` for an array, and checks that it has the size that it announced.
 macro_rules! infos {
     ($type:ty, $name:ident($($arg:expr),*)) => {{
@@ -63,13 +75,17 @@ macro_rules! text {
     };
 }
 
-/// An exported symbol of the library, which Cargo leaves beside the test.
-pub fn symbol(name: &CStr) -> *mut c_void {
+/// The path of the library, which Cargo leaves beside the test.
+pub fn library() -> CString {
     let path = std::env::current_exe().unwrap().with_file_name("libweftcl.so");
-    let path = CString::new(path.into_os_string().into_encoded_bytes()).unwrap();
+    CString::new(path.into_os_string().into_encoded_bytes()).unwrap()
+}
+
+/// An exported symbol of the library.
+pub fn symbol(name: &CStr) -> *mut c_void {
     // SAFETY: both strings end with a NUL.
     unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
+        let library = libc::dlopen(library().as_ptr(), libc::RTLD_NOW);
         assert!(!library.is_null(), "{:?}", CStr::from_ptr(libc::dlerror()));
         libc::dlsym(library, name.as_ptr())
     }
@@ -282,4 +298,14 @@ pub fn native(
 /// Waits for a message that must come.
 pub fn expect<T>(receiver: &Receiver<T>) -> T {
     receiver.recv_timeout(PATIENCE).expect("progress")
+}
+
+/// Waits for something that must come true.
+#[track_caller]
+pub fn eventually(holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never came true");
+        std::thread::sleep(Duration::from_micros(200));
+    }
 }

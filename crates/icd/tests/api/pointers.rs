@@ -2,18 +2,6 @@
 
 use crate::kit::*;
 
-/// Calls an extension's function, given the types of its arguments and of its result.
-macro_rules! extension {
-    ($name:ident($($arg:expr => $type:ty),*) -> $result:ty) => {{
-        let name = CString::new(stringify!($name)).unwrap();
-        let address = cl!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()));
-        assert!(!address.is_null());
-        // SAFETY: this is the function's signature.
-        let function = unsafe { std::mem::transmute::<*mut c_void, extern "C" fn($($type),*) -> $result>(address) };
-        function($($arg),*)
-    }};
-}
-
 type Pointer = *mut c_void;
 
 fn words<'a>(pointer: Pointer, count: usize) -> &'a mut [u32] {

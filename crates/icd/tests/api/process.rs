@@ -8,13 +8,14 @@ use crate::kit::*;
 const CHILD: &str = "WEFT_TEST_CHILD";
 
 /// Runs the calling test again in a new process, where this calls `body` and gives `None`.
-fn in_child(variables: &[(&str, &str)], body: fn()) -> Option<Output> {
+pub fn in_child(variables: &[(&str, &str)], body: fn()) -> Option<Output> {
     if std::env::var_os(CHILD).is_some() {
         body();
         return None;
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    command.args(["--exact", "--nocapture", "--include-ignored"]);
+    command.arg(std::thread::current().name().unwrap());
     Some(command.env(CHILD, "1").envs(variables.iter().copied()).output().unwrap())
 }
 
@@ -23,7 +24,11 @@ pub fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
     let output = in_child(variables, body)?;
     let [out, errors] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success() && out.contains("1 passed"), "{out}{errors}");
+    assert!(
+        output.status.success() && out.contains("1 passed"),
+        "{}\n{out}{errors}",
+        output.status
+    );
     Some(errors.into_owned())
 }
 
@@ -33,6 +38,24 @@ pub fn on_both_tiers(body: fn()) {
     // A child has its tier already, and runs `body` once.
     let _ = passes(&[("WEFT_TIER", "simple")], body)
         .and_then(|_| passes(&[("WEFT_TIER", "tuned"), ("WEFT_CACHE_DIR", cache)], body));
+}
+
+/// A size from `/proc/self/status`, in bytes.
+pub fn process_bytes(name: &str) -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().unwrap() << 10
+}
+
+/// Sets one of this process's soft limits, as far as the hard one allows.
+pub fn cap(resource: libc::__rlimit_resource_t, most: u64) {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for reading and writing.
+    unsafe {
+        libc::getrlimit(resource, &mut limit);
+        limit.rlim_cur = most.min(limit.rlim_max);
+        assert_eq!(libc::setrlimit(resource, &limit), 0);
+    }
 }
 
 fn progresses_alone(s: &Setup) {

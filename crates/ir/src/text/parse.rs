@@ -185,6 +185,9 @@ impl<'a> Line<'a> {
         if self.eat("sub_group") {
             kernel.sub_group_size = Some(self.number()?);
         }
+        if self.eat("count") {
+            kernel.sub_group_count = Some(self.number()?);
+        }
         kernel.non_uniform = self.eat("non_uniform");
         Ok(kernel)
     }
@@ -255,6 +258,8 @@ impl<'a> Line<'a> {
             "machine" => Op::Machine(self.number()?),
             "call_indirect" => Op::CallIndirect,
             "result" => Op::Result(self.number()?),
+            "mark" => Op::Mark(self.take("a mark", crate::Mark::from_name)?),
+            "native" => Op::Native,
             "host" => Op::Host(self.take("a host call", HostCall::from_name)?),
             name if let Some(query) = Query::from_name(name) => Op::Query(query, self.number()?),
             name => (UnOp::from_name(name).map(Op::Unary))

@@ -81,6 +81,7 @@ impl Display for KernelInfo {
             write!(f, " size {x} {y} {z}")?;
         }
         self.sub_group_size.map_or(Ok(()), |size| write!(f, " sub_group {size}"))?;
+        self.sub_group_count.map_or(Ok(()), |count| write!(f, " count {count}"))?;
         f.write_str(if self.non_uniform { " non_uniform" } else { "" })?;
         for arg in &self.args {
             write!(f, "\n    arg {} {} ", quoted(&arg.name), quoted(&arg.type_name))?;
@@ -136,6 +137,8 @@ impl Display for Op {
             Self::Machine(code) => write!(f, "machine {code}"),
             Self::CallIndirect => f.write_str("call_indirect"),
             Self::Result(index) => write!(f, "result {index}"),
+            Self::Mark(mark) => write!(f, "mark {mark}"),
+            Self::Native => f.write_str("native"),
             Self::Host(call) => write!(f, "host {call}"),
         }
     }

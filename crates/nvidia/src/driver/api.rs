@@ -75,6 +75,36 @@ pub struct Copy2d {
     pub rows: usize,
 }
 
+pub const RESOURCE_PITCHED: c_uint = 3;
+pub const FORMAT_U8: c_uint = 1;
+pub const FORMAT_U16: c_uint = 2;
+pub const FORMAT_U32: c_uint = 3;
+pub const FORMAT_HALF: c_uint = 16;
+pub const ADDRESS_CLAMP: c_uint = 1;
+pub const READ_AS_INTEGER: c_uint = 1;
+
+/// The memory of a texture, of the kind [`RESOURCE_PITCHED`].
+#[repr(C)]
+pub struct Resource {
+    pub kind: c_uint,
+    pub address: u64,
+    pub format: c_uint,
+    pub channels: c_uint,
+    pub width: usize,
+    pub height: usize,
+    pub pitch: usize,
+    pub zeros: [c_uint; 24],
+}
+
+/// How a texture is read.
+#[repr(C)]
+pub struct Sampling {
+    pub addressing: [c_uint; 3],
+    pub filter: c_uint,
+    pub flags: c_uint,
+    pub zeros: [c_uint; 21],
+}
+
 /// Declares [`Api`], with a field for each symbol. Addresses are integers.
 macro_rules! functions {
     ($($name:ident($($param:ident: $ty:ty),*);)*) => {
@@ -119,12 +149,20 @@ functions! {
     cuMemFree_v2(address: usize);
     cuMemHostAlloc(address: *mut usize, size: usize, flags: c_uint);
     cuMemFreeHost(address: usize);
+    cuMemHostRegister_v2(address: usize, size: usize, flags: c_uint);
+    cuMemHostGetDevicePointer_v2(mapped: *mut usize, address: usize, flags: c_uint);
+    cuMemHostUnregister(address: usize);
 
     cuMemcpyAsync(to: usize, from: usize, size: usize, stream: Handle);
     cuMemcpyHtoDAsync_v2(to: usize, from: usize, size: usize, stream: Handle);
     cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle);
     cuMemsetD8Async(to: usize, value: u8, count: usize, stream: Handle);
     cuMemsetD32Async(to: usize, value: u32, count: usize, stream: Handle);
+
+    cuTexObjectCreate(
+        texture: *mut u64, resource: *const Resource, sampling: *const Sampling, view: *const c_void
+    );
+    cuTexObjectDestroy(texture: u64);
 
     cuStreamCreate(stream: *mut Handle, flags: c_uint);
     cuStreamDestroy_v2(stream: Handle);

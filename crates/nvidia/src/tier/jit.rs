@@ -66,8 +66,10 @@ impl Tiers {
 
     fn load_now(&self, mut code: Code, is_tuned: bool) -> Result<Arc<Compiled>> {
         let (context, start, name) = (&self.card.context, now(), self.key("code", &code));
-        let stored = store().and_then(|store| store.read(name));
-        let (module, origin) = match stored.and_then(|image| Module::load(context, &image).ok()) {
+        // A claim lasts until this returns, with the image in the cache.
+        let found = store().map(|store| store.read_or_claim(name));
+        let stored = found.as_ref().and_then(|found| found.as_ref().ok());
+        let (module, origin) = match stored.and_then(|image| Module::load(context, image).ok()) {
             Some(module) => (module, "from the cache"),
             None => (self.assemble(&code, name, is_tuned)?, "compiled"),
         };

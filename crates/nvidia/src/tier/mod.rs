@@ -114,6 +114,10 @@ impl Tiers {
         Ok(Plan::for_now(self.general(state)?))
     }
 
+    pub fn general_plan(self: &Arc<Self>) -> Result<Plan> {
+        self.general(&mut self.state.lock()).map(Plan::for_now)
+    }
+
     /// The best code so far for a launch, which is not counted.
     pub fn best(self: &Arc<Self>, launch: &Launch) -> Result<Arc<Compiled>> {
         let state = &mut *self.state.lock();
@@ -157,7 +161,8 @@ impl Tiers {
     /// Counts a launch, and starts a variant if that is due.
     fn consider(self: &Arc<Self>, state: &mut State, facts: &Facts, launch: &Launch) -> Result<()> {
         let items = launch.range.global_size.into_iter().fold(1, u64::saturating_mul);
-        let eager = weftcl_settings::get().tier == Tier::Tuned;
+        let settings = weftcl_settings::get();
+        let eager = settings.tier == Tier::Tuned || settings.gpu_choice.is_some();
         let guard = if state.variants.iter().any(|variant| variant.guard == *facts) {
             None
         } else if state.variants.iter().any(|variant| variant.guard.admit(facts)) {
@@ -192,7 +197,8 @@ impl Tiers {
     fn first_code(&self, guard: Facts, need: Need) -> Result<Variant> {
         let favourite = self.write(&guard, 0)?;
         let (choices, name) = (favourite.choices.max(1), self.key("race", &favourite));
-        let winner = jit::winner(name).filter(|&choice| choice < choices);
+        let imposed = weftcl_settings::get().gpu_choice.map(|choice| choice % choices);
+        let winner = imposed.or_else(|| jit::winner(name)).filter(|&choice| choice < choices);
         let best = winner.unwrap_or(0);
         let code = if best == 0 { favourite } else { self.write(&guard, best)? };
         let mut codes = vec![None; choices];

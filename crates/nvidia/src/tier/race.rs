@@ -2,13 +2,20 @@
 //!
 //! Times are compared only between launches with the same facts, which run on one *track*. In case
 //! no facts ever come back, all launches after the first few tracks share a last one.
+//!
+//! A time can only be too long: the host may stall between its clock and its launch, all the more
+//! while it compiles the rivals. So the shortest counts, and all run again once that work is over.
 
 const TRACKS: usize = 12;
-/// How often each entrant runs on each track. Its shortest time counts.
+/// How often each entrant runs on each track while others are still to come, and after that.
 const LAPS: u32 = 3;
+const FINAL_LAPS: u32 = 3;
+/// The host is not taken to stall for longer than this.
+const STALL_NS: u64 = 20_000_000;
 /// Launches shorter than this are mostly overhead, which no code changes.
 const WORTHWHILE_NS: u64 = 10_000;
-/// An entrant that takes this many times the best time of a track is not tried there again.
+/// An entrant that takes this many times the best time of a track runs there no more, unless a stall
+/// could explain it.
 const HOPELESS: u64 = 2;
 /// A later choice must take less than this share of the leader's time.
 const MARGIN: f64 = 0.985;
@@ -25,6 +32,8 @@ pub struct Heat {
 #[derive(Clone, Copy, Default)]
 struct Score {
     started: u32,
+    /// How many of those were started before all entrants were known.
+    early: u32,
     finished: u32,
     best_ns: Option<u64>,
 }
@@ -51,6 +60,8 @@ impl Race {
     /// Says whether an entrant could be compiled.
     pub fn enter(&mut self, entrant: usize, compiled: bool) {
         (self.ready[entrant], self.idle) = (Some(compiled), 0);
+        let scores = self.tracks.iter_mut().flat_map(|(_, scores)| scores);
+        scores.for_each(|score| score.early = score.started);
     }
 
     /// Whether the kernel has come back often enough, and runs long enough, to compile the others.
@@ -74,8 +85,10 @@ impl Race {
             self.tracks.push((facts, vec![Score::default(); self.ready.len()]));
         }
         let scores = &self.tracks[track].1;
-        let due = self.entrants().filter(|&entrant| wants_more(scores, entrant));
-        let Some(entrant) = due.min_by_key(|&entrant| scores[entrant].started) else {
+        let due = self.entrants().filter(|&entrant| self.wants_more(scores, entrant));
+        let Some(entrant) =
+            due.min_by_key(|&entrant| scores[entrant].started - scores[entrant].early)
+        else {
             self.idle = self.idle.saturating_add(1);
             return None;
         };
@@ -115,11 +128,11 @@ impl Race {
     /// Whether every entrant has had its turn.
     pub fn is_decided(&self) -> bool {
         let settled = |scores: &[Score], entrant: usize| {
-            !wants_more(scores, entrant) && scores[entrant].finished == scores[entrant].started
+            !self.wants_more(scores, entrant) && scores[entrant].finished == scores[entrant].started
         };
         let all_run =
             || self.tracks.iter().all(|track| self.entrants().all(|it| settled(&track.1, it)));
-        self.ready.iter().all(Option::is_some) && (self.is_stale() || all_run())
+        self.is_complete() && (self.is_stale() || all_run())
     }
 
     pub fn is_stale(&self) -> bool {
@@ -129,12 +142,20 @@ impl Race {
     fn entrants(&self) -> impl Iterator<Item = usize> {
         (0..self.ready.len()).filter(|&entrant| self.ready[entrant] == Some(true))
     }
-}
 
-fn wants_more(scores: &[Score], entrant: usize) -> bool {
-    let (score, best) = (scores[entrant], scores.iter().filter_map(|it| it.best_ns).min());
-    let too_slow = |(own, best)| own > HOPELESS * best + 4 * WORTHWHILE_NS;
-    score.started < LAPS && !score.best_ns.zip(best).is_some_and(too_slow)
+    fn is_complete(&self) -> bool {
+        self.ready.iter().all(Option::is_some)
+    }
+
+    fn wants_more(&self, scores: &[Score], entrant: usize) -> bool {
+        let (score, best) = (scores[entrant], scores.iter().filter_map(|it| it.best_ns).min());
+        let excess =
+            score.best_ns.zip(best).map_or(0, |(own, best)| own.saturating_sub(HOPELESS * best));
+        match self.is_complete() {
+            true => score.started < score.early + FINAL_LAPS && excess <= STALL_NS,
+            false => score.started < LAPS && excess <= 4 * WORTHWHILE_NS,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -163,8 +184,23 @@ mod tests {
 
     #[test]
     fn the_fastest_wins_and_the_hopeless_run_once() {
-        assert_eq!(run(|_| 0, |_, entrant| [90_000, 900_000, 70_000][entrant]), (2, 7));
-        assert_eq!(run(|_| 0, |_, entrant| [90_000, 89_500, 95_000][entrant]), (0, 9));
+        assert_eq!(run(|_| 0, |_, entrant| [90_000, 90_000_000, 70_000][entrant]), (2, 10));
+        assert_eq!(run(|_| 0, |_, entrant| [90_000, 89_500, 95_000][entrant]), (0, 12));
+    }
+
+    #[test]
+    fn stalls_while_rivals_compile_do_not_decide() {
+        let mut race = Race::new(3);
+        for launch in 0..100 {
+            if launch == 10 || launch == 20 {
+                race.enter(launch / 10, true);
+            }
+            if let Some(heat) = race.next(0) {
+                let stall = if launch < 22 && heat.entrant == 1 { 3_000_000 } else { 0 };
+                race.finish(heat, [900_000, 200_000, 700_000][heat.entrant] + stall);
+            }
+        }
+        assert!(race.is_decided() && race.leader() == 1);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use weftcl_runtime::device::{Extent, Route, Strided};
 
-pub use self::fill::{fill, is_plain_fill};
+pub use self::fill::{Fill, Fillers};
 pub use self::shape::Move;
 use crate::card::Card;
 use crate::driver::api::{Copy2d, Handle, MEMORY_UNIFIED, Side2d};

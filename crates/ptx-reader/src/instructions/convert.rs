@@ -62,6 +62,12 @@ fn copy<'a>(e: &mut Body<'a, '_>, m: &Modifiers, operands: &[Operand<'a>]) -> Re
 
 /// The source of a `mov`, which may also be a special register or the address of something.
 fn moved<'a>(e: &mut Body<'a, '_>, ty: Ty, source: &Operand<'a>) -> Result<Value> {
+    if let Operand::Name(name @ ("%clock" | "%clock64"), 0) = *source {
+        let own = if name == "%clock" { Ty::U32 } else { Ty::U64 };
+        ensure!(own.suits(ty, false), "the special register is {own}");
+        let cycles = e.inst(Op::Host(HostCall::Clock), Type::I64, &[]);
+        return Ok(e.resize(ty.ir(), cycles, false));
+    }
     if let Some(value) = e.special(source) {
         ensure!(Ty::U32.suits(ty, true), "the special register is .u32");
         return Ok(e.resize(ty.ir(), value, false));

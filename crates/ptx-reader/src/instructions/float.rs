@@ -170,7 +170,7 @@ fn add(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
 
 fn multiply(e: &mut Body, m: &Modifiers, a: &[Value]) -> Value {
     let product = rounded(e, m, FMul, a[0], a[1]);
-    if e.is_strict() && !m.has("rn") && e.func.op(product) == Op::Binary(FMul) {
+    if !m.has("rn") && e.func.op(product) == Op::Binary(FMul) {
         e.fusable.insert(product, [a[0], a[1]]);
     }
     product

@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod memory;
 mod rounding;
+mod texture;
 mod warp;
 
 use crate::form::Row;
@@ -21,4 +22,5 @@ pub const TABLES: &[&[Row]] = &[
     memory::ROWS,
     control::ROWS,
     warp::ROWS,
+    texture::ROWS,
 ];

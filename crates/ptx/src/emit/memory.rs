@@ -137,18 +137,21 @@ impl Writer<'_> {
     pub(super) fn atomic(&mut self, Atomic { op, space, order, scope }: Atomic, inst: Value) {
         let (to, args) = (self.def(inst), self.func.args(inst));
         let ty = self.ty(*args.get(1).unwrap_or(&inst));
+        // Only its work-group can see local memory.
+        let scope = if space == Space::Local { scope.min(Scope::WorkGroup) } else { scope };
         let space =
             if space == Space::Global || space == Space::Local { space } else { Space::Generic };
         let (w, (space, address)) = (ty.bits(), self.address(space, args[0], 0));
         if order == Order::SeqCst {
             self.fence(order, scope);
         }
+        // That fence releases already.
         let order = match (op, order) {
             (_, Order::Relaxed) | (AtomicOp::Load, Order::Release) => Order::Relaxed,
-            (AtomicOp::Store, Order::Acquire) => Order::Relaxed,
+            (AtomicOp::Store, Order::Acquire | Order::SeqCst) => Order::Relaxed,
             (AtomicOp::Load, _) => Order::Acquire,
             (AtomicOp::Store, _) => Order::Release,
-            (_, Order::SeqCst) => Order::AcqRel,
+            (_, Order::SeqCst) => Order::Acquire,
             _ => order,
         };
         let how = format!(".{order}.{}{space}", scope_name(scope));

@@ -8,10 +8,12 @@ mod arithmetic;
 mod calls;
 mod memory;
 mod operand;
+mod textures;
 mod warp;
 
 use std::fmt::Write;
 
+use weftcl_builtins::image::Descriptor;
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{
     ArgKind, Block, Edge, FuncId, Function, HostCall, Module, Op, Query, Space, Table, Terminator,
@@ -48,6 +50,8 @@ pub struct Unit<'a> {
     pub accesses: Accesses,
     /// Whether the driver may unroll loops, which takes it time.
     pub unroll: bool,
+    /// Whether each image's descriptor is followed by the handle of its texture.
+    pub textured: bool,
 }
 
 pub fn module(unit: &Unit) -> Result<(String, Params), Error> {
@@ -112,7 +116,12 @@ impl<'a> Writer<'a> {
             self.terminator(block, cfg.order.get(index + 1).copied());
             pieces.push(std::mem::take(&mut self.text));
             for (index, &inst) in func.blocks[block].insts.iter().enumerate().rev() {
-                self.instruction(inst, &func.blocks[block].insts[index + 1..])?;
+                let insts = &func.blocks[block].insts;
+                let (earlier, rest) = (&insts[..index], &insts[index + 1..]);
+                match Machine::of(func.op(inst)) {
+                    Some(Machine::Texture(fetch, _)) => self.texture(fetch, inst, earlier, rest),
+                    _ => self.instruction(inst, rest)?,
+                }
                 pieces.push(std::mem::take(&mut self.text));
             }
             if func.blocks[block].unroll == Some(1) {
@@ -164,7 +173,8 @@ impl<'a> Writer<'a> {
         let scalar = self.func.params[index].bytes() as usize;
         let (size, align) = match crate::kernel::args(self.func)[index].kind {
             ArgKind::Bytes { size, .. } => ((size as usize).next_multiple_of(16), 16),
-            ArgKind::Image(..) => (weftcl_builtins::image::Descriptor::SIZE, 16),
+            ArgKind::Image(..) if self.unit.textured => (Descriptor::SIZE + size_of::<u64>(), 16),
+            ArgKind::Image(..) => (Descriptor::SIZE, 16),
             _ => (scalar, scalar),
         };
         self.params.place(Field::Arg(index), size, align)
@@ -203,9 +213,14 @@ impl<'a> Writer<'a> {
                 return Err(Error::Unsupported("calls that linking has not resolved"));
             }
             Op::Host(HostCall::SpaceOf) => self.space_of(inst),
+            Op::Host(HostCall::Clock) => {
+                let to = self.def(inst);
+                put!(self, "mov.u64 {to}, %clock64");
+            }
             Op::Host(_) => return Err(Error::Unsupported("pipes and queues on the device")),
             Op::Machine(_) => self.machine(inst),
             Op::Const(_) | Op::Param | Op::Result(_) | Op::GlobalAddr(_) => {}
+            Op::Mark(_) | Op::Native => return Err(Error::Unsupported("the checks of a kernel")),
         }
         Ok(())
     }
@@ -238,6 +253,7 @@ impl<'a> Writer<'a> {
                 put!(self, "cvta.shared.u64 {to}, {to}");
             }
             Some(Machine::Plain(name)) => self.plain(format_args!("{name}"), inst),
+            Some(Machine::Texture(..)) => unreachable!("it is written with its fellows"),
             Some(Machine::Item(_) | Machine::Round) | None => unreachable!("a pass replaces it"),
         }
     }

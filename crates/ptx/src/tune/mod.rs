@@ -7,5 +7,6 @@ pub mod indices;
 pub mod pool;
 pub mod read_only;
 pub mod skew;
+pub mod textures;
 pub mod unroll;
 pub mod vectors;

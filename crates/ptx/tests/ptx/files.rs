@@ -16,7 +16,7 @@ const BUFFER_FLOATS: u32 = 1 << 13;
 /// How many of the first plans are run too.
 const RIVALS: usize = 3;
 
-fn count(text: &str, what: &str) -> usize {
+pub fn count(text: &str, what: &str) -> usize {
     let mnemonics =
         text.lines().filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
     mnemonics.filter(|word| format!("{word}.").starts_with(&format!("{what}."))).count()

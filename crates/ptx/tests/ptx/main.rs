@@ -3,6 +3,7 @@
 mod arithmetic;
 mod files;
 mod launches;
+mod textures;
 
 use weftcl_ir::{FuncId, Module};
 use weftcl_ptx::{

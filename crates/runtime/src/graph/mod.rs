@@ -182,12 +182,12 @@ impl<T> Graph<T> {
     pub fn claim(&mut self, targets: &[NodeId]) -> Claim {
         self.claims += 1;
         let claim = Claim(self.claims);
-        let mut work = SmallVec::<[NodeId; 8]>::from_slice(targets);
-        while let Some(id) = work.pop() {
+        let (mut targets, mut work) = (targets.iter(), SmallVec::<[NodeId; 8]>::new());
+        while let Some(id) = work.pop().or_else(|| targets.next().copied()) {
             if self.is_pending(id) {
                 let node = &mut self.nodes[id.index as usize];
                 if std::mem::replace(&mut node.claim, claim) != claim {
-                    work.extend(node.after.iter().copied());
+                    node.after.iter().for_each(|&first| work.push(first));
                 }
             }
         }
@@ -213,9 +213,12 @@ impl<T> Graph<T> {
         /// How many older nodes one may overtake at a time.
         const OVERTAKEN: usize = 64;
         let ready = self.ready.iter().map(|&it| &self.nodes[it as usize]).enumerate();
-        let rivals =
-            ready.filter(|it| wanted(it.1)).take(if self.has_priorities { OVERTAKEN } else { 1 });
-        let index = match rivals.min_by_key(|it| -it.1.priority)?.0 {
+        let mut rivals = ready.filter(|it| wanted(it.1));
+        let first = match self.has_priorities {
+            true => rivals.take(OVERTAKEN).min_by_key(|it| -it.1.priority),
+            false => rivals.next(),
+        };
+        let index = match first?.0 {
             0 => self.ready.pop_front()?,
             position => self.ready.remove(position)?,
         };

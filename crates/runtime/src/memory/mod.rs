@@ -195,7 +195,8 @@ impl Memory {
         self.bytes.size
     }
 
-    pub(crate) fn span(&self) -> std::ops::Range<usize> {
+    /// Its addresses. They are the host's if it [stays there](Self::stays_on_host).
+    pub fn span(&self) -> std::ops::Range<usize> {
         self.bytes.address..self.bytes.address + self.bytes.size
     }
 
@@ -237,6 +238,10 @@ impl Memory {
             Backing::Copies { copies, .. } => Some(copies),
             _ => None,
         }
+    }
+
+    pub fn stays_on_host(&self) -> bool {
+        self.copies().is_none()
     }
 
     /// Makes sure that the object has storage at `place`, and gives its address there.

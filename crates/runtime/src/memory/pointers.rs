@@ -11,11 +11,12 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 
-use super::{Memory, find_room};
+use super::{Access, Memory, find_room};
 use crate::device::{Allocation, Bytes, Device, MEMORY_ALIGN, Placement};
+use crate::observe::observer;
 use crate::place::Place;
 use crate::scheduler::Scheduler;
-use crate::{Context, Region, Result, bail, ensure};
+use crate::{Context, Region, Result, act, bail, ensure};
 
 /// Who can use a block.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,8 +38,18 @@ pub struct Block {
     pub flags: u64,
 }
 
+impl Block {
+    /// What its `CL_MEM_*` flags let kernels do.
+    fn kernel_access(&self) -> Access {
+        const WRITE_ONLY: u64 = 1 << 1;
+        const READ_ONLY: u64 = 1 << 2;
+        let flags = if self.kind == BlockKind::Svm { self.flags } else { 0 };
+        Access { read: flags & WRITE_ONLY == 0, write: flags & READ_ONLY == 0 }
+    }
+}
+
 enum Entry {
-    Block { block: Block, _memory: Box<dyn Allocation> },
+    Block { block: Block, memory: Box<dyn Allocation> },
     Buffer(Weak<Memory>),
 }
 
@@ -82,12 +93,15 @@ impl Context {
         })?;
         let address = memory.address().next_multiple_of(align);
         let block = Block { kind, bytes: Bytes { address, size }, flags };
-        self.pointers.0.write().insert(address, (size, Entry::Block { block, _memory: memory }));
+        memory.use_only(block.bytes, block.kernel_access());
+        self.pointers.0.write().insert(address, (size, Entry::Block { block, memory }));
+        act!(Allocates { context: self.tag.get(), block: &block });
         Ok(address)
     }
 
     /// Frees the block that starts at `address`. With `wait`, the commands that may use it end first.
     pub fn free_block(&self, address: usize, wait: bool) -> Result<()> {
+        act!(Frees { address, waits: wait });
         let Some(block) = self.block(address).filter(|block| block.bytes.address == address) else {
             bail!(InvalidValue, "{address:#x} is not the start of an allocation of this context");
         };
@@ -96,7 +110,9 @@ impl Context {
             Scheduler::lock().wait_for_work(self, |work| work.may_use(&span));
         }
         let entry = self.pointers.0.write().remove(&address);
-        drop(entry);
+        if let (Some((_, Entry::Block { memory, .. })), Some(observer)) = (entry, observer()) {
+            observer.freed(address, memory);
+        }
         Ok(())
     }
 

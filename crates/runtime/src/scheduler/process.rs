@@ -5,7 +5,6 @@ use std::sync::Once;
 use std::time::Duration;
 
 use super::{Running, Scheduler, Threads};
-use crate::thread;
 
 /// How long the end of the process waits for what is running.
 const EXIT_GRACE: Duration = Duration::from_millis(200);
@@ -18,7 +17,7 @@ pub fn start_thread(name: &str, body: fn()) -> bool {
     static HOOK: Once = Once::new();
     // SAFETY: the library is never unloaded, so the function stays.
     HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-    thread::spawn(name, body)
+    weftcl_host::threads::spawn(name, body)
 }
 
 /// Prepares for forks. Called before the first use of the scheduler, and not under its lock.

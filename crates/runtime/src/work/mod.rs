@@ -2,6 +2,7 @@
 
 mod sequence;
 mod stream;
+mod uses;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use smallvec::SmallVec;
 
 use self::sequence::Sequence;
 pub(crate) use self::stream::{Submission, Traffic};
+pub use self::uses::Use;
 use crate::device::{Device, DeviceError, Engine, Epilogue};
 use crate::launch::Launch;
 use crate::observe::Summary;
@@ -21,8 +23,13 @@ use crate::{Access, Kernel, Memory, Queue, Range, Region, Result, color, ensure}
 #[derive(Clone)]
 pub struct Work(Box<Kind>);
 
-type Direct = dyn Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync;
+type Start = dyn Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync;
 type Regions = SmallVec<[Region; 1]>;
+
+struct Direct<F: ?Sized = Start> {
+    summary: Summary<'static>,
+    start: F,
+}
 
 #[derive(Clone)]
 enum Kind {
@@ -142,9 +149,10 @@ impl Work {
 
     /// Work on memory that the caller manages, given to the engine of the queue's device.
     pub fn direct(
-        work: impl Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync + 'static,
+        summary: Summary<'static>,
+        start: impl Fn(&dyn Engine) -> Result<Option<Epilogue>, DeviceError> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(Kind::Direct(Arc::new(work)))
+        Self::new(Kind::Direct(Arc::new(Direct { summary, start })))
     }
 
     /// Several pieces of work as one command, each after the last.
@@ -156,6 +164,8 @@ impl Work {
         match &*self.0 {
             Kind::Launch(launch) => launch.summary(),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } => Summary::Transfer { bytes: to.size() },
+            Kind::Direct(work) => work.summary,
+            Kind::Nothing { _retained: None } => Summary::Marker,
             _ => Summary::Other,
         }
     }
@@ -240,7 +250,7 @@ impl Work {
                 acquire(uses, Place::HOST, Access::BOTH).map(|()| function())
             }
             Kind::Sequence(all) => all.parts.iter().try_for_each(|part| part.run(queue)),
-            Kind::Direct(work) => return work(host),
+            Kind::Direct(work) => return (work.start)(host),
         };
         done.map(|()| None)
     }

@@ -133,7 +133,7 @@ impl Work {
                 return Ok(());
             }
             Kind::Direct(work) => {
-                let epilogue = work(submission.begin()?)?;
+                let epilogue = (work.start)(submission.begin()?)?;
                 submission.epilogues.extend(epilogue);
                 return Ok(());
             }

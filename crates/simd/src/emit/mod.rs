@@ -1,6 +1,7 @@
 //! Writes a prepared program as LLVM's text form, with every function vectorised for its tile.
 
 mod arithmetic;
+mod atomic;
 mod body;
 mod call;
 mod combine;
@@ -11,6 +12,7 @@ mod remarks;
 mod serial;
 mod sub_group;
 mod text;
+mod together;
 
 use weftcl_abi::LocalLayout;
 use weftcl_ir::{FuncId, Function, Table, Type};
@@ -97,9 +99,10 @@ pub fn module(context: &Context) -> Result<(String, Vec<Remark>), Error> {
     text.extend(shared.helpers.into_values());
     text.extend(shared.declarations.into_iter().map(|line| line + "\n"));
     let bits = 32 * context.isa.lanes();
+    // No register that the processor has is forbidden. LLVM 22 may crash where its widest are.
     text += &format!(
         "attributes #0 = {{ nounwind \"probe-stack\"=\"inline-asm\" \
-         \"min-legal-vector-width\"=\"{bits}\" \"prefer-vector-width\"=\"{bits}\" }}\n{}",
+         \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"{bits}\" }}\n{}",
         text::METADATA
     );
     remarks.sort_unstable();

@@ -4,7 +4,7 @@ use weftcl_ir::sub_group::identity;
 use weftcl_ir::{BinOp, Cmp, SubGroupOp, Type, Value};
 
 use super::body::Body;
-use super::text::{Code, scalar, vector};
+use super::text::{Code, vector};
 use crate::Isa;
 use crate::analysis::Lanes;
 
@@ -71,7 +71,8 @@ impl Code<'_> {
             value = self.binary(op, ty, lanes, (&low, &high), None);
         }
         let all = self.reduce_clusters(op, ty, lanes, lanes, value);
-        self.extract(ty, lanes, &all, 0)
+        // Given lane 0 of a sum of bytes, LLVM 22 makes it a `psadbw` and drops half of the result.
+        self.extract(ty, lanes, &all, if op == BinOp::Add { lanes - 1 } else { 0 })
     }
 
     fn reduce_clusters(
@@ -103,12 +104,12 @@ impl Code<'_> {
     /// A shuffle whose `sources`, all below `lanes`, are only known at run time.
     fn permute(&mut self, ty: Type, lanes: u32, value: &str, sources: &str) -> String {
         if self.isa == Isa::Portable {
-            let text = self.ty(ty, lanes);
-            return (0..lanes).fold("poison".into(), |all, lane| {
+            let one = |lane| {
                 let source = self.extract(Type::I32, lanes, sources, lane);
-                let (one, element) = (self.extract(ty, lanes, value, source), scalar(ty));
-                self.pure(format!("insertelement {text} {all}, {element} {one}, i32 {lane}"))
-            });
+                self.extract(ty, lanes, value, source)
+            };
+            let scalars: Vec<_> = (0..lanes).map(one).collect();
+            return self.vector_of(ty, &scalars);
         }
         let (text, words) = (self.ty(ty, lanes), ty.bytes() / 4);
         let as_words = vector("i32", words * lanes);

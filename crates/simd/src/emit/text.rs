@@ -187,6 +187,14 @@ impl<'a> Code<'a> {
         ))
     }
 
+    /// The vector of these scalars.
+    pub fn vector_of(&mut self, ty: Type, scalars: &[String]) -> String {
+        let (text, element) = (self.ty(ty, scalars.len() as u32), scalar(ty));
+        scalars.iter().enumerate().fold("poison".into(), |all, (lane, one)| {
+            self.pure(format!("insertelement {text} {all}, {element} {one}, i32 {lane}"))
+        })
+    }
+
     pub fn extract(&mut self, ty: Type, lanes: u32, value: &str, lane: impl Display) -> String {
         if lanes == 1 {
             return value.into();

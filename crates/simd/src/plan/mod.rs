@@ -66,6 +66,9 @@ pub struct Plan {
 /// The most instructions that a tile's copies may add up to.
 const SIZE_LIMIT: u64 = 5000;
 
+/// Each lane has its own private memory, so work-items with more bytes than this run one at a time.
+const PRIVATE_LIMIT: u64 = 4 << 20;
+
 /// A kernel that costs more than this for each vector does not wait for memory.
 const STREAM_COST: f64 = 400.0;
 
@@ -141,6 +144,10 @@ pub fn choose(
         packs: tile == Tile::SCALAR && !profile.looks_up,
         sub_groups: sub_group.is_some(),
     };
+    let private = module.functions.values().map(Function::private_bytes);
+    if sub_group.is_none() && private.fold(0, u64::saturating_add) > PRIVATE_LIMIT {
+        return vec![plan([0, 1, 2], profile, Tile::SCALAR)];
+    }
     let tiles_along = |axes: [u8; 3], profile: &Profile| {
         let room = [axes[0], axes[1]].map(|dim| extent[usize::from(dim)]);
         tiles(profile, room, walk, sub_group, request)

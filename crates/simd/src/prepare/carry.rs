@@ -5,9 +5,14 @@ use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{Block, Builder, Function, Slot, SlotData, Table, Type, Value};
 
 use super::liveness;
+use crate::analysis::Shape;
 
 /// The most instructions that are repeated to avoid saving one value.
 const RECOMPUTE_LIMIT: u32 = 24;
+
+/// The same for an index with a stride. Its instructions are mostly scalar, and the count is high
+/// if it uses one value twice, as LLVM's `i - i / n * n` for a remainder does.
+const STRIDED_LIMIT: u32 = 96;
 
 pub fn new_slot(func: &mut Function, size: u32) -> Slot {
     func.slots.push(SlotData { name: String::new(), size: size.into(), align: size.max(4) })
@@ -21,6 +26,7 @@ pub fn recompute(
     func: &mut Function,
     cfg: &Cfg,
     resumes: &[Block],
+    shapes: &Table<Value, Shape>,
     shares: &dyn Fn(Value) -> bool,
 ) {
     let mut cost = Table::filled(func.values.len(), None);
@@ -31,7 +37,10 @@ pub fn recompute(
         let of = |&arg: &Value| cost[arg].or((is_given(func, arg) || shares(arg)).then_some(0));
         let total = func.args(inst).iter().map(of).sum::<Option<u32>>();
         let weight = if func.ty(inst).is_float() { 8 } else { 1 };
-        cost[inst] = total.map(|total| total + weight).filter(|&total| total <= RECOMPUTE_LIMIT);
+        let has_stride = func.ty(inst).is_int()
+            && shapes.get(inst).is_some_and(|shape| shape.lanes.stride().is_some());
+        let limit = if has_stride && !shares(inst) { STRIDED_LIMIT } else { RECOMPUTE_LIMIT };
+        cost[inst] = total.map(|total| total + weight).filter(|&total| total <= limit);
     }
 
     fn copy(

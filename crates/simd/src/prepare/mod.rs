@@ -132,11 +132,13 @@ pub fn program(
         }
     };
 
-    let vector = plan.tile.one_vector();
+    let (vector, mut frames) = (plan.tile.one_vector(), 0_u64);
     for id in module.functions.keys().filter(|&id| id != kernel) {
         let func = &mut module.functions[id];
         if func.is_defined() {
-            if private::into_frame(func, vector.width) > FRAME_LIMIT {
+            let frame = private::into_frame(func, vector.width);
+            frames = frames.saturating_add(frame);
+            if frame > FRAME_LIMIT || frames > weftcl_abi::OBJECT_STACK_BYTES {
                 return Err(Error::Unsupported("very large private objects in a called function"));
             }
             finish(func, vector, None);

@@ -107,7 +107,7 @@ pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: P
     // Work-items that gave way are at different turns of their loops, and share nothing.
     let shares = |value| !gives_way && group.shapes.get(value) == Some(&Shape::UNIFORM);
     let cfg = Cfg::new(&func);
-    recompute(&mut func, &cfg, &starts[1..], &shares);
+    recompute(&mut func, &cfg, &starts[1..], &group.shapes, &shares);
     let live = liveness::live_in(&func, &cfg);
 
     let state = new_slot(&mut func, 0);

@@ -142,10 +142,13 @@ impl<'a> Body<'a, '_> {
     }
 
     pub(super) fn barrier(&mut self, operands: &[Id]) -> Result<()> {
-        let [execution, memory, _] = first(operands)?;
+        let [execution, memory, semantics] = first(operands)?;
         let name = format!("{}_barrier", self.group(execution)?);
         let scope = self.scope(memory) as i64;
-        let args = [self.literal(Scalar::UInt, ALL_MEMORY), self.literal(Scalar::Int, scope)];
+        // The bits for local and global memory are in the order of `CLK_*_MEM_FENCE`.
+        let flags =
+            self.known(semantics).map_or(ALL_MEMORY, |it| (it >> 8 & 3 | it >> 9 & 4).into());
+        let args = [self.literal(Scalar::UInt, flags), self.literal(Scalar::Int, scope)];
         self.builtin(&name, &args).map(drop)
     }
 }

@@ -129,6 +129,9 @@ impl Body<'_, '_> {
         });
         for (offset, value) in read.collect::<Vec<_>>() {
             let address = self.b.offset(to.address, offset as i64);
+            if self.unit.request.features.marks {
+                self.b.inst(ir::Op::Mark(ir::Mark::Bulk), Type::Void, &[]);
+            }
             self.b.store(to.access(offset), address, value);
         }
     }

@@ -115,9 +115,9 @@ fn allocate(address: Out<u64>, kind: Kind, size: usize) -> Result {
 }
 
 /// Freeing waits for the device, as the real driver does.
-fn free(address: u64, pinned: bool) -> Result {
+fn free(address: u64, frees: fn(Kind) -> bool) -> Result {
     streams::synchronize(current()?)?;
-    memory::free(address, |kind| (kind == Kind::Pinned) == pinned)
+    memory::free(address, frees)
 }
 
 exports! {
@@ -136,11 +136,25 @@ exports! {
     }
 
     fn cuMemFree_v2(address: u64) {
-        free(address, false)
+        free(address, |kind| matches!(kind, Kind::Device(_) | Kind::Managed))
     }
 
     fn cuMemFreeHost(address: u64) {
-        free(address, true)
+        free(address, |kind| kind == Kind::Pinned)
+    }
+
+    fn cuMemHostRegister_v2(address: u64, size: usize, flags: u32) {
+        require!(flags < 16, InvalidValue, "unknown flags");
+        current().and_then(|_| memory::register(address, size))
+    }
+
+    fn cuMemHostGetDevicePointer_v2(mapped: Out<u64>, address: u64, flags: u32) {
+        require!(flags == 0, InvalidValue, "unknown flags");
+        Side::reachable(address, 1).and_then(|_| mapped.put(address))
+    }
+
+    fn cuMemHostUnregister(address: u64) {
+        free(address, |kind| kind == Kind::Registered)
     }
 
     fn cuMemcpyAsync(to: u64, from: u64, size: usize, handle: usize) {

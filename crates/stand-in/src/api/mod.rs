@@ -15,6 +15,7 @@ mod device;
 mod memory;
 mod module;
 mod stream;
+mod texture;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

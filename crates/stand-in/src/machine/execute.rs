@@ -142,19 +142,30 @@ pub fn run(module: &Module, index: usize, grid: Grid, params: &[u8], reach: Reac
     }
 }
 
-/// Answers a site that does not know an address.
+/// Answers a site that does not know an address, or that fetches from the texture with that handle.
+/// It also tells the time.
 unsafe extern "C" fn translate(
     launch: *const Launch,
-    _: u64,
+    call: u64,
     site: u64,
     address: u64,
-    _: u64,
+    place: u64,
 ) -> u64 {
+    if call == weftcl_ir::HostCall::Clock as u64 {
+        return std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
+    }
     // SAFETY: generated code passes its launch and one of its sites, which outlive it.
     let (running, site) =
         unsafe { (&*(*launch).host_data.cast::<Running>(), &*(site as *const Site)) };
-    match running.learn(site, address) {
-        Ok(()) => address.wrapping_add(site.shift.load(Relaxed)),
+    let answer = match site.action {
+        Action::Fetch(fetch) => {
+            let place = [place as u32, (place >> 32) as u32];
+            fetch.perform(running.module.device, address, place).map(u64::from)
+        }
+        _ => running.learn(site, address).map(|()| address.wrapping_add(site.shift.load(Relaxed))),
+    };
+    match answer {
+        Ok(answer) => answer,
         Err(fault) => {
             let fault = running.explain(site, fault);
             // SAFETY: this is the coroutine that the yielder belongs to.

@@ -7,13 +7,14 @@ use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 
 use weftcl_ir::{
-    Access, ArgKind, AtomicOp, BinOp, Builder, Cmp, FuncId, Function, HostCall, Linkage, Op, Space,
-    Type, Value,
+    Access, ArgKind, AtomicOp, BinOp, Builder, Cast, Cmp, FuncId, Function, HostCall, Linkage, Op,
+    Space, Type, Value,
 };
-use weftcl_ptx_reader::TRAP;
+use weftcl_ptx_reader::{TEXTURE, TRAP};
 
 use super::{Entry, FIRST_SHARED, Module};
 use crate::status::Result;
+use crate::texture::Fetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -21,6 +22,7 @@ pub enum Action {
     Write,
     Atomic,
     Trap,
+    Fetch(Fetch),
 }
 
 pub struct Site {
@@ -47,9 +49,11 @@ pub struct Compiled {
 /// `private_base` is the host's address for address zero of the `.local` space.
 pub fn compile(loaded: &Module, entry: &Entry, private_base: u64) -> Result<Compiled> {
     let (mut module, kernel) = (loaded.image.program.module.clone(), entry.kernel.id);
-    let (trap, functions) = (module.function_named(TRAP), module.functions.keys());
+    let [trap, texture] = [TRAP, TEXTURE].map(|name| module.function_named(name));
+    let functions = module.functions.keys();
     let translate = module.functions.push(translator());
-    let mut rewriter = Rewriter { loaded, entry, private_base, trap, translate, sites: Vec::new() };
+    let mut rewriter =
+        Rewriter { loaded, entry, private_base, trap, texture, translate, sites: Vec::new() };
     for id in functions {
         let func = &mut module.functions[id];
         func.kernel.take_if(|_| id != kernel);
@@ -75,7 +79,7 @@ pub fn compile(loaded: &Module, entry: &Entry, private_base: u64) -> Result<Comp
     Ok(Compiled { code, sites: rewriter.sites, tables: tables.collect() })
 }
 
-/// The launch's host function gives every call the same meaning, whatever its kind.
+/// The launch's host function gives this meaning to every call but that for the clock.
 fn ask_host(b: &mut Builder, site: Value, address: Value) -> Value {
     b.inst(Op::Host(HostCall::Printf), Type::I64, &[site, address])
 }
@@ -111,6 +115,7 @@ struct Rewriter<'a> {
     entry: &'a Entry,
     private_base: u64,
     trap: Option<FuncId>,
+    texture: Option<FuncId>,
     translate: FuncId,
     #[allow(clippy::vec_box)]
     sites: Vec<Box<Site>>,
@@ -156,6 +161,12 @@ impl Rewriter<'_> {
                 ask_host(b, site, site);
                 return;
             }
+            Op::Call(callee) if Some(callee) == self.texture => return,
+            Op::Result(_)
+                if Some(b.func.op(b.func.args(inst)[0])) == self.texture.map(Op::Call) =>
+            {
+                self.fetch(b, inst)
+            }
             Op::Load(access) => {
                 self.access(b, inst, Action::Read, access.space, Some(access.align))
             }
@@ -173,6 +184,20 @@ impl Rewriter<'_> {
             _ => {}
         }
         b.func.blocks[b.block].insts.push(inst);
+    }
+
+    /// Has the host give the result of a call of [`TEXTURE`].
+    fn fetch(&mut self, b: &mut Builder, inst: Value) {
+        let args = b.func.args(b.func.args(inst)[0]).to_vec();
+        let [gathers, is_float, lane] = [3, 4, 5].map(|at| b.func.as_const(args[at]).unwrap_or(0));
+        let fetch = Fetch { gathers: gathers == 1, is_float: is_float == 1, lane: lane as usize };
+        let site = self.site(b, Action::Fetch(fetch), Space::Global, 0, 1);
+        let [x, y] = [args[1], args[2]].map(|bits| b.resize(Type::I64, bits, false));
+        let high = b.binary_imm(BinOp::Shl, y, 32);
+        let place = b.binary(BinOp::Or, x, high);
+        let bits = b.inst(Op::Host(HostCall::Printf), Type::I64, &[site, args[0], place]);
+        let data = &mut b.func.values[inst];
+        (data.op, data.args) = (Op::Cast(Cast::Trunc), [bits].into_iter().collect());
     }
 
     fn access(

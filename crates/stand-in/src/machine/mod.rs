@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use weftcl_abi::LocalLayout;
 use weftcl_ir::{GlobalId, KernelInfo, RelocTarget, Space, Table};
-use weftcl_ptx_reader::{Kernel, Model, Program, TRAP};
+use weftcl_ptx_reader::{Kernel, Model, Program, TEXTURE, TRAP};
 
 use crate::memory::{self, Allocation, Kind};
 use crate::settings::{DEFAULT_SHARED_BYTES, SETTINGS};
@@ -82,7 +82,9 @@ impl Entry {
                     local_bytes = local_bytes.max(func.slots.values().map(|slot| slot.size).sum());
                     (
                         &func.name,
-                        func.is_defined() || func.name == TRAP || func.name.starts_with("__weft_"),
+                        func.is_defined()
+                            || [TRAP, TEXTURE].contains(&&*func.name)
+                            || func.name.starts_with("__weft_"),
                     )
                 }
             };

@@ -10,6 +10,8 @@ use crate::Result;
 pub enum Stage {
     Ptx,
     Object,
+    /// `-dlink`. Device code is linked with the program, so this only makes an empty object.
+    DeviceLink,
     #[default]
     Program,
 }
@@ -56,6 +58,10 @@ impl Language {
 #[derive(Default)]
 pub struct Arguments {
     pub stage: Stage,
+    /// Whether device code may use that of other files.
+    pub is_relocatable: bool,
+    /// Whether a target of compute capability 8.0 or later was named.
+    pub wants_ampere: bool,
     pub output: Option<PathBuf>,
     /// Sources, and in their order what is only for the linker.
     pub inputs: Vec<(OsString, Option<Language>)>,
@@ -72,17 +78,17 @@ const IGNORE: Handler = |_, _| {};
 
 /// Options without a value.
 const FLAGS: &[(&str, Handler)] = &[
-    ("-c --compile -dc", |all, _| all.stage = Stage::Object),
+    ("-c --compile", |all, _| all.stage = Stage::Object),
+    ("-dc --device-c", |all, _| (all.stage, all.is_relocatable) = (Stage::Object, true)),
+    ("-dlink --device-link", |all, _| all.stage = Stage::DeviceLink),
+    ("-fgpu-rdc", |all, _| all.is_relocatable = true),
     ("-ptx --ptx", |all, _| all.stage = Stage::Ptx),
-    ("-g -G -lineinfo --generate-line-info", |all, flag| {
-        all.device.push("-gline-directives-only".into());
-        all.host.extend((flag == "-g").then(|| flag.into()));
-    }),
     ("-w", |all, flag| all.both.push(flag.into())),
     (
         "-use_fast_math --use_fast_math -expt-relaxed-constexpr --expt-relaxed-constexpr \
          -extended-lambda --extended-lambda --expt-extended-lambda -Wno-deprecated-gpu-targets \
-         -munsafe-fp-atomics -lcudart -lcudart_static -lamdhip64",
+         -G -lineinfo --generate-line-info -forward-unknown-to-host-compiler -fno-gpu-rdc \
+         --hip-link -munsafe-fp-atomics -lcudadevrt -lcudart -lcudart_static -lamdhip64",
         IGNORE,
     ),
 ];
@@ -107,13 +113,18 @@ const VALUED: &[(&str, Handler)] = &[
     ("-Xlinker --linker-options", |all, list| {
         all.inputs.push((format!("-Wl,{list}").into(), None))
     }),
+    ("-rdc --relocatable-device-code", |all, answer| all.is_relocatable = answer == "true"),
     ("-fmad --fmad", |all, allowed| {
         all.device.extend((allowed == "false").then(|| "-ffp-contract=off".into()));
     }),
+    ("-arch --gpu-architecture -gencode --generate-code", |all, targets| {
+        let mut numbers = targets.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u32>);
+        all.wants_ampere |= numbers.any(|number| number >= 80);
+    }),
     (
-        "-arch --gpu-architecture -code -gencode --generate-code --offload-arch -Xptxas -ccbin \
-         --ptxas-options -maxrregcount --maxrregcount -rdc -ftz --ftz -prec-div --prec-div \
-         -prec-sqrt --prec-sqrt -cudart --cudart",
+        "-code --offload-arch -Xptxas -ccbin \
+         --ptxas-options -maxrregcount --maxrregcount -ftz --ftz -prec-div --prec-div \
+         -prec-sqrt --prec-sqrt -cudart --cudart -Xcudafe --diag-suppress -diag-suppress --threads",
         IGNORE,
     ),
 ];

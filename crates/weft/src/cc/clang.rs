@@ -13,7 +13,11 @@ const OLDEST: u32 = 15;
 /// Loops are left as they were written, unless they unroll whole. What would suit one thread of a
 /// GPU hides the strides from Weft's own passes.
 pub const DEVICE_OPTIONS: &str = "--cuda-device-only -O3 -S -Xclang -target-feature -Xclang +ptx70 \
+     -gline-directives-only -fno-verbose-asm \
      -mllvm -disable-lsr -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false";
+
+/// Programs keep `bfloat16` and the warp's reductions behind this, though Weft has them everywhere.
+pub const AS_AMPERE: [&str; 2] = ["-U__CUDA_ARCH__", "-D__CUDA_ARCH__=800"];
 
 pub struct Clang {
     program: PathBuf,

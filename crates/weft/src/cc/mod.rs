@@ -39,6 +39,12 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
     let (clang, include) = (Clang::find()?, driver::unpack()?.add_headers(&headers::all())?);
     let scratch = Scratch::new("cc")?;
     let build = Build { clang, arguments: &arguments, include, scratch: scratch.path() };
+    if arguments.stage == Stage::DeviceLink {
+        let output = arguments.output.as_deref().unwrap_or("a_dlink.o".as_ref());
+        return build
+            .compile("/dev/null".as_ref(), Language::C, output)
+            .map(|()| ExitCode::SUCCESS);
+    }
     let mut linked = Vec::new();
     for (index, (input, language)) in arguments.inputs.iter().enumerate() {
         let Some(language) = *language else {
@@ -63,6 +69,15 @@ pub fn perform(matches: &ArgMatches) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Gives what a sentence quotes the names that it has in C++.
+fn plain(sentence: &str) -> String {
+    let parts = sentence.split('\'').map(|part| match part.starts_with("_Z") {
+        true => addr2line::demangle_auto(part.into(), None),
+        false => part.into(),
+    });
+    parts.collect::<Vec<_>>().join("'")
+}
+
 struct Build<'a> {
     clang: Clang,
     arguments: &'a Arguments,
@@ -79,6 +94,7 @@ impl Build<'_> {
             if language == Language::Cuda {
                 command
                     .args(self.clang.cuda_options(self.scratch))
+                    .args(arguments.is_relocatable.then_some("-D__CUDACC_RDC__"))
                     .args(["-include", headers::FIRST]);
             }
             let is_for_cxx = |option: &&OsString| option.as_encoded_bytes().starts_with(b"-std=");
@@ -92,16 +108,24 @@ impl Build<'_> {
         if language == Language::Cuda {
             let (ptx, packed) = (self.scratch.join("device.ptx"), self.scratch.join("device.bin"));
             let ptx = if arguments.stage == Stage::Ptx { output } else { &ptx };
-            let mut device = start();
-            device.args(clang::DEVICE_OPTIONS.split_whitespace()).args(&arguments.device);
-            clang::run(device.arg("-o").arg(ptx))?;
+            let write_ptx = |as_ampere: bool| {
+                let mut device = start();
+                device.args(clang::DEVICE_OPTIONS.split_whitespace()).args(&arguments.device);
+                device.args(as_ampere.then_some(clang::AS_AMPERE).into_iter().flatten());
+                clang::run(device.arg("-o").arg(ptx))
+            };
+            write_ptx(arguments.wants_ampere)?;
             if arguments.stage == Stage::Ptx {
                 return Ok(());
             }
-            let text =
-                fs::read_to_string(ptx).map_err(|error| format!("clang left no PTX: {error}"))?;
-            let contents = weftcl_cudart::pack(&text)
-                .map_err(|why| format!("{name} has device code that Weft cannot run: {why}"))?;
+            let mut contents = self.pack(ptx);
+            // A program's path for later GPUs may use instructions that Weft lacks.
+            if contents.is_err() && arguments.wants_ampere {
+                contents = write_ptx(false).and_then(|()| self.pack(ptx));
+            }
+            let contents = contents.map_err(|why| {
+                format!("{name} has device code that Weft cannot run: {}", plain(&why))
+            })?;
             fs::write(&packed, contents)
                 .map_err(|error| format!("cannot write {}: {error}", packed.display()))?;
             host.args(["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang"])
@@ -112,12 +136,29 @@ impl Build<'_> {
         clang::run(host.args(&arguments.host).args(["-c", "-o"]).arg(output))
     }
 
+    /// Leaves out the names of Weft's and the system's headers, so that their code counts as part of
+    /// the program's line before it.
+    fn pack(&self, ptx: &Path) -> Result<Vec<u8>> {
+        let text =
+            fs::read_to_string(ptx).map_err(|error| format!("clang left no PTX: {error}"))?;
+        let ours = self.include.to_string_lossy();
+        let is_header = |line: &str| {
+            let places = [&ours, "/lib/clang/", "/include/c++/"];
+            line.trim_start().starts_with(".file") && places.iter().any(|it| line.contains(it))
+        };
+        let lines = text.lines().flat_map(|line| [if is_header(line) { "" } else { line }, "\n"]);
+        weftcl_cudart::pack(&lines.collect::<String>(), self.arguments.is_relocatable)
+    }
+
     fn link(&self, inputs: &[OsString], library_directory: &Path) -> Result<()> {
         let mut command = self.clang.command();
         command.args(inputs).args(&self.arguments.host).arg("-L").arg(library_directory);
         command.args(["-lweftcl", "-Xlinker", "-rpath", "-Xlinker"]).arg(library_directory);
-        clang::run(
-            command.arg("-o").arg(self.arguments.output.as_deref().unwrap_or("a.out".as_ref())),
-        )
+        let output = self.arguments.output.as_deref().unwrap_or("a.out".as_ref());
+        clang::run(command.arg("-o").arg(output))?;
+        weftcl_cudart::check_linking(&fs::read(output).unwrap_or_default()).map_err(|why| {
+            let _ = fs::remove_file(output);
+            format!("the device code cannot be linked: {}", plain(&why))
+        })
     }
 }

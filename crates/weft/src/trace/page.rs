@@ -45,7 +45,7 @@ fn graph(timeline: &Timeline) -> Value {
     let (mut nodes, mut known, mut node_of) = (Vec::new(), HashMap::new(), Vec::new());
     for command in &timeline.commands {
         let index = *known.entry((command.queue, &command.name)).or_insert_with(|| {
-            let queue = command.queue.map_or("the host", |queue| &timeline.queues[queue].name);
+            let queue = command.queue.map_or("the host", |queue| &timeline.queues[queue].title);
             nodes.push(Node { name: &command.name, queue, ..Node::default() });
             nodes.len() - 1
         });

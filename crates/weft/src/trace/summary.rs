@@ -100,14 +100,17 @@ pub fn text(timeline: &Timeline) -> String {
         let rate = sum.other as f64 / sum.nanoseconds.max(1) as f64;
         [with(sum, sum.other.to_string()), vec![format!("{rate:.2}")]].concat()
     });
+    if timeline.processes.len() > 1 {
+        let heads = ["process", "commands", "ms", "waited ms"];
+        processes(timeline).table(&mut text, &heads, |sum| with(sum, ms(sum.other)));
+    }
     notes.table(&mut text, &["Weft's own work", "times", "ms"], plain);
 
     let mut idle = Sums::default();
-    for (index, queue) in timeline.queues.iter().enumerate() {
-        for (_, gap) in gaps(timeline, |command| command.queue == Some(index)) {
-            idle.add(&queue.name, gap, 0);
-            idle.0.entry(&queue.name).and_modify(|sum| sum.other = sum.other.max(gap));
-        }
+    for (queue, _, gap) in gaps(timeline, |command| command.queue.unwrap_or(0)) {
+        let title = &timeline.queues[queue].title;
+        idle.add(title, gap, 0);
+        idle.0.entry(title).and_modify(|sum| sum.other = sum.other.max(gap));
     }
     idle.table(&mut text, &["idle queue", "gaps", "ms", "longest"], |sum| with(sum, ms(sum.other)));
     let heads = ["wait that left every queue idle", "times", "idle ms", "waited ms"];
@@ -123,16 +126,33 @@ pub fn text(timeline: &Timeline) -> String {
     text
 }
 
-/// The times between these commands when none runs, each with the command that ended last.
-fn gaps(timeline: &Timeline, chosen: impl Fn(&Command) -> bool) -> Vec<(usize, u64)> {
+/// The commands of each process, and its threads' waits for them.
+fn processes(timeline: &Timeline) -> Sums<'_> {
+    let (mut sums, name) = (Sums::default(), |process: usize| &timeline.processes[process].name);
+    for command in timeline.commands.iter().filter(|command| command.queue.is_some()) {
+        sums.add(name(timeline.process_of(command)), command.duration(), 0);
+    }
+    for thread in &timeline.threads {
+        let waits = thread.calls.iter().filter(|call| call.waits && !call.is_nested);
+        let waited: u64 = waits.map(|call| call.span.end - call.span.start).sum();
+        sums.0.entry(name(thread.process)).and_modify(|sum| sum.other += waited);
+    }
+    sums
+}
+
+/// The times between the commands of a group when none of them runs: the group, the command that
+/// ended last, and the length.
+fn gaps(timeline: &Timeline, group: impl Fn(&Command) -> usize) -> Vec<(usize, usize, u64)> {
     let commands = timeline.commands.iter().enumerate();
-    let ran = commands.filter(|(_, it)| it.queue.is_some() && it.status.is_some() && chosen(it));
-    let mut spans: Vec<_> = ran.map(|(at, it)| (it.running.start, it.running.end, at)).collect();
+    let ran = commands.filter(|(_, it)| it.queue.is_some() && it.status.is_some());
+    let mut spans =
+        Vec::from_iter(ran.map(|(at, it)| (group(it), it.running.start, it.running.end, at)));
     spans.sort_unstable();
     let (mut gaps, mut last) = (Vec::new(), None);
-    for (start, end, index) in spans {
-        gaps.extend(last.filter(|&(busy, _)| start > busy).map(|(busy, by)| (by, start - busy)));
-        last = last.max(Some((end, index)));
+    for (group, start, end, index) in spans {
+        let before = last.filter(|&(same, busy, _)| same == group && start > busy);
+        gaps.extend(before.map(|(_, busy, by)| (group, by, start - busy)));
+        last = last.max(Some((group, end, index)));
     }
     gaps
 }
@@ -141,14 +161,10 @@ fn gaps(timeline: &Timeline, chosen: impl Fn(&Command) -> bool) -> Vec<(usize, u
 fn serialising_waits(timeline: &Timeline) -> Sums<'_> {
     let calls = timeline.threads.iter().flat_map(|thread| &thread.calls);
     let woken: BTreeMap<usize, &Call> = calls.filter_map(|it| Some((it.woken_by?, it))).collect();
-    let mut processes: Vec<_> = timeline.threads.iter().map(|thread| thread.process).collect();
-    processes.dedup();
     let mut sums = Sums::default();
-    for process in processes {
-        for (command, gap) in gaps(timeline, |command| timeline.process_of(command) == process) {
-            if let Some(Call { name, span, .. }) = woken.get(&command) {
-                sums.add(name, gap, span.end - span.start);
-            }
+    for (_, command, gap) in gaps(timeline, |command| timeline.process_of(command)) {
+        if let Some(Call { name, span, .. }) = woken.get(&command) {
+            sums.add(name, gap, span.end - span.start);
         }
     }
     sums

@@ -1,27 +1,51 @@
 //! What a traced program did, put together from its journal. Times are nanoseconds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use weftcl_trace::flags;
 use weftcl_trace::journal::{self, Kind, Record};
 
 /// The calls that wait for commands without enqueuing one.
-const WAITING_CALLS: [&str; 2] = ["clFinish", "clWaitForEvents"];
+/// CUDA's and HIP's are without their prefix.
+const WAITING_CALLS: [&str; 10] = [
+    "clFinish",
+    "clWaitForEvents",
+    "DeviceSynchronize",
+    "EventSynchronize",
+    "StreamSynchronize",
+    "ThreadSynchronize",
+    "StreamDestroy",
+    "Free",
+    "FreeHost",
+    "HostFree",
+];
 
 #[derive(Default)]
 pub struct Timeline {
     /// From the first record to the last.
     pub span: Range<u64>,
+    pub processes: Vec<Process>,
     pub threads: Vec<Thread>,
     pub queues: Vec<Queue>,
     pub commands: Vec<Command>,
 }
 
+pub struct Process {
+    /// Another process may have the same, on another machine or after `exec`.
+    pub id: u32,
+    pub name: String,
+    pub machine: String,
+    pub rank: Option<u64>,
+    /// What makes a time of day of its machine's clock.
+    shift: u64,
+    queues: usize,
+}
+
 pub struct Thread {
-    pub process: u32,
+    pub process: usize,
     pub id: u32,
     pub name: String,
     /// In the order in which they began. Those of a callback lie within another.
@@ -47,9 +71,12 @@ pub struct Note {
     pub span: Range<u64>,
 }
 
+#[derive(Default)]
 pub struct Queue {
-    pub process: u32,
+    pub process: usize,
     pub name: String,
+    /// The name, after that of its process if there are several.
+    pub title: String,
     /// The last command that all later ones wait for, and those that it does not wait for.
     barrier: Option<usize>,
     others: Vec<usize>,
@@ -62,7 +89,7 @@ pub enum Work {
     Other,
 }
 
-/// A command, or a user event, which has no queue and takes no time.
+/// A command, or a user event, which has no queue and never starts.
 pub struct Command {
     pub name: Rc<str>,
     pub work: Work,
@@ -72,7 +99,7 @@ pub struct Command {
     pub queued: u64,
     /// When all that it waits for had ended.
     pub ready: u64,
-    /// Empty, at its end, if it never started.
+    /// A nanosecond if it ended without starting, and empty if it did neither.
     pub running: Range<u64>,
     /// `None` if it never ended.
     pub status: Option<i32>,
@@ -91,32 +118,50 @@ impl Command {
     }
 }
 
+/// Gives the kernels of CUDA, HIP and SYCL, which come last in a text, the names that they have in C++.
+fn readable(text: &str) -> String {
+    let (words, name) = text.split_at(text.rfind(' ').map_or(0, |space| space + 1));
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let plain = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    // SYCL names a kernel after a type.
+    let name = plain.as_deref().unwrap_or(name).trim_start_matches("typeinfo name for ");
+    [words, name].concat()
+}
+
 /// Stands for a time until its record comes.
 const NEVER: u64 = u64::MAX;
 
 #[derive(Default)]
 struct Reader {
     timeline: Timeline,
-    names: HashSet<Rc<str>>,
+    /// What is shown for each name in the journal.
+    names: HashMap<String, Rc<str>>,
     /// Indices, by process and by what the journal calls them.
-    threads: HashMap<(u32, u32), usize>,
-    queues: HashMap<(u32, u64), usize>,
-    commands: HashMap<(u32, u64), usize>,
+    threads: HashMap<(usize, u32), usize>,
+    queues: HashMap<(usize, u64), usize>,
+    commands: HashMap<(usize, u64), usize>,
     /// The calls in progress on each thread.
     open: Vec<Vec<usize>>,
 }
 
 impl Timeline {
-    pub fn read(directory: &Path) -> std::io::Result<Self> {
+    pub fn read(directories: &[PathBuf]) -> std::io::Result<Self> {
         let mut reader = Reader::default();
-        journal::read(directory, |record| reader.take(&record))?;
+        journal::read(directories, |record| reader.take(record))?;
         let mut timeline = reader.timeline;
         timeline.settle_commands();
         timeline.settle_calls();
+        for Queue { process, name, title, .. } in &mut timeline.queues {
+            *title = match &timeline.processes[..] {
+                [_] => name.clone(),
+                all => format!("{}, {name}", all[*process].name),
+            };
+        }
         Ok(timeline)
     }
 
-    pub fn process_of(&self, command: &Command) -> u32 {
+    pub fn process_of(&self, command: &Command) -> usize {
         self.threads[command.thread].process
     }
 
@@ -124,9 +169,11 @@ impl Timeline {
     fn settle_commands(&mut self) {
         for command in &mut self.commands {
             let end = command.running.end.min(self.span.end).max(command.queued.min(self.span.end));
-            command.queued = command.queued.min(end);
+            // Perfetto binds no arrow to a slice of no length.
+            let latest_start = end.saturating_sub(command.status.is_some().into());
+            command.queued = command.queued.min(latest_start);
             // An accelerator's clock is only close to the host's.
-            command.running = command.running.start.clamp(command.queued, end)..end;
+            command.running = command.running.start.clamp(command.queued, latest_start)..end;
         }
         for index in 0..self.commands.len() {
             let command = &self.commands[index];
@@ -157,28 +204,43 @@ impl Timeline {
 }
 
 impl Reader {
-    fn take(&mut self, record: &Record<'_>) {
+    fn take(&mut self, record: Record<'_>) {
+        if record.process == self.timeline.processes.len() {
+            self.add_process(&record);
+        }
+        let shift = self.timeline.processes[record.process].shift;
+        let record = &Record { time: record.time.saturating_add(shift), ..record };
         let &Record { kind, process, time, text, numbers, .. } = record;
         let span = &mut self.timeline.span;
         *span = if span.end == 0 { time..time } else { span.start.min(time)..span.end.max(time) };
+        if kind == Kind::Process {
+            return;
+        }
         let thread = self.thread(record);
+        let code = |at: usize| numbers.get(at).map_or(0, |&code| code as i32);
         match (kind, numbers) {
             (Kind::Thread, _) => self.timeline.threads[thread].name = text.into(),
             (Kind::CallBegan, _) => {
-                let (name, waits) = (self.name(text), WAITING_CALLS.contains(&text));
+                let bare = text.trim_start_matches("cuda").trim_start_matches("hip");
+                let (name, waits) = (self.name(text), WAITING_CALLS.contains(&bare));
                 let (calls, open) =
                     (&mut self.timeline.threads[thread].calls, &mut self.open[thread]);
                 let (span, is_nested) = (time..NEVER, !open.is_empty());
                 open.push(calls.len());
                 calls.push(Call { name, span, code: None, is_nested, waits, woken_by: None });
             }
-            (Kind::CallEnded, &[code]) => {
+            (Kind::CallEnded, _) => {
                 if let Some(call) = self.open[thread].pop() {
                     let call = &mut self.timeline.threads[thread].calls[call];
-                    (call.span.end, call.code) = (time, Some(code as i32));
+                    (call.span.end, call.code) = (time, Some(code(0)));
                 }
             }
             (Kind::Queue, &[address]) => _ = self.add_queue(process, address, text),
+            (Kind::QueueName, &[address]) => {
+                if let Some(&queue) = self.queues.get(&(process, address)) {
+                    self.timeline.queues[queue].name = text.into();
+                }
+            }
             (Kind::Enqueued, &[id, bits, queue, ref work @ ..]) => {
                 self.enqueue(record, thread, [id, bits, queue], work);
             }
@@ -190,28 +252,42 @@ impl Reader {
                 let command = self.command(process, thread, id);
                 self.timeline.commands[command].running.start = time;
             }
-            (Kind::Ended, &[id, status]) => {
+            (Kind::Ended, &[id, ..]) => {
                 let command = self.command(process, thread, id);
                 let command = &mut self.timeline.commands[command];
-                (command.running.end, command.status) = (time, Some(status as i32));
+                (command.running.end, command.status) = (time, Some(code(1)));
                 if command.queue.is_none() {
                     (command.thread, command.queued) = (thread, time);
                 }
             }
             (Kind::Note, &[since]) => {
                 let (title, detail) = text.rsplit_once('\0').unwrap_or((text, ""));
-                let note = Note { title: title.into(), detail: detail.into(), span: since..time };
+                let span = since.saturating_add(shift)..time;
+                let note = Note { title: readable(title), detail: detail.into(), span };
                 self.timeline.threads[thread].notes.push(note);
             }
             _ => {}
         }
     }
 
+    /// A process's first record describes it.
+    fn add_process(&mut self, record: &Record<'_>) {
+        let (machine, program) = record.text.split_once('\0').unwrap_or_default();
+        let [id, shift, rank] = [0, 1, 2].map(|at| record.numbers.get(at).copied());
+        let (id, processes) = (id.unwrap_or(0) as u32, &mut self.timeline.processes);
+        // Those of one machine have one clock, and stay exactly in step.
+        let neighbour = processes.iter().find(|other| other.machine == machine);
+        let shift = neighbour.map(|it| it.shift).or(shift).unwrap_or(0);
+        let name =
+            rank.map_or(format!("{program} {id}"), |rank| format!("rank {rank} of {program}"));
+        processes.push(Process { id, name, machine: machine.into(), rank, shift, queues: 0 });
+    }
+
     fn name(&mut self, text: &str) -> Rc<str> {
-        if !self.names.contains(text) {
-            self.names.insert(text.into());
-        }
-        self.names.get(text).map_or_else(|| text.into(), Rc::clone)
+        let known = self.names.get(text).cloned();
+        known.unwrap_or_else(|| {
+            self.names.entry(text.into()).or_insert(readable(text).into()).clone()
+        })
     }
 
     fn thread(&mut self, &Record { process, thread: id, .. }: &Record<'_>) -> usize {
@@ -223,16 +299,17 @@ impl Reader {
         })
     }
 
-    fn add_queue(&mut self, process: u32, address: u64, device: &str) -> usize {
-        let queues = &mut self.timeline.queues;
-        let name = format!("queue {} on {device}", queues.len() + 1);
+    fn add_queue(&mut self, process: usize, address: u64, device: &str) -> usize {
+        let Timeline { processes, queues, .. } = &mut self.timeline;
+        processes[process].queues += 1;
+        let name = format!("queue {} on {device}", processes[process].queues);
         self.queues.insert((process, address), queues.len());
-        queues.push(Queue { process, name, barrier: None, others: Vec::new() });
+        queues.push(Queue { process, name, ..Queue::default() });
         queues.len() - 1
     }
 
     /// What was never enqueued is a user event.
-    fn command(&mut self, process: u32, thread: usize, id: u64) -> usize {
+    fn command(&mut self, process: usize, thread: usize, id: u64) -> usize {
         *self.commands.entry((process, id)).or_insert_with(|| {
             self.timeline.commands.push(Command {
                 name: "user event".into(),
@@ -257,7 +334,10 @@ impl Reader {
             call.waits |= bits & flags::BLOCKING != 0;
             call.name.clone()
         });
-        let call = call.as_deref().map_or("command", |name| name.trim_start_matches("clEnqueue"));
+        let call = call.as_deref().unwrap_or("command");
+        // A CUDA call makes markers of its own accord, to keep streams in order.
+        let own = Some(record.text).filter(|text| !text.is_empty() && !call.starts_with("cl"));
+        let call = own.unwrap_or(call.trim_start_matches("clEnqueue"));
         let (name, work) = match *work {
             [x, y, z, a, b, c] => {
                 (record.text, Work::Launch { global_size: [x, y, z], local_size: [a, b, c] })
@@ -269,8 +349,6 @@ impl Reader {
         let known = self.queues.get(&(process, address)).copied();
         let queue =
             known.unwrap_or_else(|| self.add_queue(process, address, "the parent's device"));
-        // After `exec`, ids start again.
-        self.commands.remove(&(process, id));
         let index = self.command(process, thread, id);
 
         let Queue { barrier, others, .. } = &mut self.timeline.queues[queue];
@@ -284,6 +362,6 @@ impl Reader {
         }
         let command = &mut self.timeline.commands[index];
         (command.name, command.work, command.after) = (name, work, after);
-        (command.queue, command.queued) = (Some(queue), record.time);
+        (command.queue, command.thread, command.queued) = (Some(queue), thread, record.time);
     }
 }

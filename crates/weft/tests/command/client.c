@@ -3,8 +3,10 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fenv.h>
+#include <glob.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +19,7 @@ typedef void *handle;
 #define FUNCTIONS(X)                                                                        \
     X(int, clGetPlatformIDs, uint32_t, handle *, uint32_t *)                                \
     X(int, clGetDeviceIDs, handle, uint64_t, uint32_t, handle *, uint32_t *)                \
+    X(int, clGetDeviceInfo, handle, uint32_t, size_t, void *, size_t *)                     \
     X(handle, clCreateContext, void *, uint32_t, handle *, void *, void *, int *)           \
     X(handle, clCreateCommandQueue, handle, handle, uint64_t, int *)                        \
     X(handle, clCreateBuffer, handle, uint64_t, size_t, void *, int *)                      \
@@ -189,6 +192,7 @@ static void relay(void)
         CHECK(clEnqueueReadBuffer(reader, *buffers, 0, 0, 4 * count, *expected, 1, &launched, NULL) == 0);
         CHECK(!first || clSetUserEventStatus(gate, 0) == 0);
         CHECK(clFinish(reader) == 0);
+        usleep(20000);
     }
 }
 
@@ -202,12 +206,67 @@ static void crash(void)
     clFinish(queue);
 }
 
+/* A thread that is awake may still be starting, or moving between processors. */
+static int is_awake(int thread)
+{
+    char path[64], state = 'S';
+    sprintf(path, "/proc/self/task/%d/stat", thread);
+    FILE *file = fopen(path, "r");
+    int is_read = file && fscanf(file, "%*[^)]) %c", &state) == 1;
+    if (file)
+        fclose(file);
+    return is_read && state != 'S';
+}
+
+/* Lists the CPU's compute units, the first byte of each GPU's UUID, and each thread's processors. */
+static void share(void)
+{
+    enum { COMPUTE_UNITS = 0x1002, UUID = 0x106a };
+    uint32_t units, count;
+    handle gpus[8];
+    twice();
+    glob_t tasks;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &tasks) == 0);
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        int id = atoi(strrchr(tasks.gl_pathv[i], '/') + 1);
+        cpu_set_t set;
+        while (id != getpid() && is_awake(id))
+            usleep(1000);
+        if (sched_getaffinity(id, sizeof set, &set) != 0)
+            continue;
+        printf(id == getpid() ? "main" : "weft");
+        for (int processor = 0; processor < CPU_SETSIZE; processor++)
+            if (CPU_ISSET(processor, &set))
+                printf(" %d", processor);
+        puts("");
+    }
+    CHECK(clGetDeviceInfo(device, COMPUTE_UNITS, sizeof units, &units, NULL) == 0);
+    printf("units %u\n", units);
+    clGetDeviceIDs(platform, GPU, 8, gpus, &count);
+    for (uint32_t i = 0; i < count && i < 8; i++) {
+        uint8_t uuid[16];
+        CHECK(clGetDeviceInfo(gpus[i], UUID, sizeof uuid, uuid, NULL) == 0);
+        printf("gpu %d\n", uuid[0]);
+    }
+}
+
+static void size(void)
+{
+    enum { COMPUTE_UNITS = 0x1002, GLOBAL_MEMORY = 0x101F };
+    uint32_t units;
+    uint64_t bytes;
+    CHECK(clGetDeviceInfo(device, COMPUTE_UNITS, sizeof units, &units, NULL) == 0);
+    CHECK(clGetDeviceInfo(device, GLOBAL_MEMORY, sizeof bytes, &bytes, NULL) == 0);
+    printf("%u units, %u MiB\n", units, (unsigned)(bytes >> 20));
+}
+
 int main(int argc, char **argv)
 {
     static const struct { const char *name; uint64_t device; void (*run)(void); } SCENARIOS[] = {
         {"twice", ANY, twice},         {"gpu", GPU, twice},       {"changing", ANY, changing},
         {"hot", ANY, until_input_ends}, {"forking", ANY, forking}, {"odd-thread", ANY, odd_thread},
         {"meeting", ANY, meeting},      {"relay", ANY, relay},    {"crash", ANY, crash},
+        {"share", ANY, share},          {"size", ANY, size},
     };
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW);
     CHECK(loader && argc == 2);

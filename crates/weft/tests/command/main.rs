@@ -2,8 +2,13 @@
 
 mod build;
 mod cc;
+mod check;
+mod cluster;
 mod install;
+mod manual;
 mod run;
+mod strain;
+mod sycl;
 mod tiers;
 mod trace;
 

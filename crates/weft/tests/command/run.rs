@@ -21,6 +21,12 @@ fn the_exit_status_or_signal_is_passed_on() {
 }
 
 #[test]
+fn a_loader_may_append_a_file_name_to_the_vendors_folder() {
+    let script = r#"test -f "${OCL_ICD_VENDORS}weft.icd""#;
+    expect(0, &mut Sandbox::new().weft(&["run", "sh", "-c", script]));
+}
+
+#[test]
 fn a_signal_reaches_the_program_while_counts_are_kept() {
     let sandbox = Sandbox::new();
     let script = "trap 'exit 9' TERM; echo ready; while :; do sleep 0.02; done";

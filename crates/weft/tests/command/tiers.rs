@@ -1,7 +1,7 @@
 //! Tiers, variants and the cache. The client checks every result.
 
 use std::io::{BufRead, BufReader, Read};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::{Sandbox, assert_has, expect};
 
@@ -12,18 +12,25 @@ fn results_hold_while_every_assumption_is_broken() {
     assert_has(&expect(0, &mut sandbox.scenario("changing", "tuned")), "vectorised 1,");
 }
 
+/// Lets the scenario `hot` go on until its log has these words. Gives the whole log.
+pub fn until_logged(command: &mut Command, words: &str) -> String {
+    command.env("WEFT_LOG", "1").stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (mut log, mut text) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+    while !text.contains(words) && log.read_line(&mut text).unwrap() > 0 {}
+    drop(child.stdin.take());
+    log.read_to_string(&mut text).unwrap();
+    assert!(child.wait().unwrap().success(), "{text}");
+    text
+}
+
 #[test]
 fn a_hot_kernel_changes_form_and_each_work_item_still_runs_once() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.scenario("hot", "auto");
-    command.env("WEFT_LOG", "1").stdin(Stdio::piped()).stderr(Stdio::piped());
-    let mut weft = command.spawn().unwrap();
-    let (mut log, mut text) = (BufReader::new(weft.stderr.take().unwrap()), String::new());
-    while !text.contains("kernel 'mix'") && log.read_line(&mut text).unwrap() > 0 {}
-    drop(weft.stdin.take());
-    log.read_to_string(&mut text).unwrap();
-    assert!(weft.wait().unwrap().success(), "{text}");
-    assert_has(&text, "vectorised 1,");
+    assert_has(
+        &until_logged(&mut sandbox.scenario("hot", "auto"), "kernel 'mix'"),
+        "vectorised 1,",
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //!   general, must leave the same bytes as the unoptimised simple form.
 //! - `// check: TEXT` and `// check-not: TEXT` look at the favourite's LLVM text for AVX2, and
 //!   `// check-choice: TEXT` at that of any choice.
+//! - `// options: TEXT` gives the build's options.
 //! - `// remark: TEXT` expects such a remark on its own line.
 
 use std::path::Path;
@@ -30,7 +31,10 @@ impl Case {
         let source = std::fs::read_to_string(path).unwrap();
         let built = match path.extension().is_some_and(|it| it == "ir") {
             true => weftcl_clc::finish(weftcl_ir::text::parse(&source).unwrap()),
-            false => weftcl_clc::build(&source, ""),
+            false => {
+                let options = source.lines().find_map(|line| line.strip_prefix("// options: "));
+                weftcl_clc::build(&source, options.unwrap_or(""))
+            }
         };
         let module = built.value.unwrap_or_else(|| panic!("{}", built.log));
         Self { kernel: module.function_named("k").unwrap(), module, source }
@@ -141,11 +145,16 @@ impl Case {
     }
 }
 
+fn helper() -> Helper {
+    let llvm = Choice::parse(&std::env::var_os("WEFT_LLVM").unwrap_or_default());
+    Helper::new(env!("CARGO_BIN_EXE_weft").into(), llvm)
+}
+
 fn check(file: &str) -> Case {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectoriser/kernels");
     let case = Case::read(&folder.join(file));
     case.check_text();
-    case.check_results(&Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search));
+    case.check_results(&helper());
     case
 }
 
@@ -163,7 +172,7 @@ fn a_loaded_address_reaches_beyond_two_gibibytes() {
     let args = [Arg::Buffer(Bytes { address: table.as_ptr() as usize, size: 16 })];
     let range =
         NdRange { dimensions: 1, offset: [0; 3], global_size: [64, 1, 1], local_size: [64, 1, 1] };
-    let llvm = Helper::new(env!("CARGO_BIN_EXE_weft").into(), Choice::Search);
+    let llvm = helper();
     // SAFETY: the argument is the kernel's, and all that it leads to is alive.
     unsafe {
         let request = exact_request(&module, kernel, &range, &args);
@@ -196,7 +205,7 @@ files! {
     barrier_keeps_strides bytes_fill_registers calls_are_masked clamps_are_guessed guard_has_no_masks
     lane_patterns lock_gives_way private_arrays_interleave records_are_transposed remarks_name_causes
     rows_are_unrolled rows_share_loads solo_groups sums_are_deferred large_outputs_stream
-    grid_stride_fetches_ahead wrapping_indices own_stores_blend
+    grid_stride_fetches_ahead wrapping_indices own_stores_blend long_indices_keep_strides
     sub_group_patterns sub_group_permutes sub_group_ids_are_scalar sub_group_turns
-    sub_group_exits recursion_is_masked
+    sub_group_exits sub_group_sums_of_bytes recursion_is_masked lanes_share_an_atomic
 }

@@ -121,13 +121,13 @@ entries!(
         if mutable.is_null() {
             return Ok(());
         }
-        handle.retain()?;
+        handle.hold()?;
         let command = buffer.mutable_command(own, list, handle.address());
         // This fails only if the application released more than it retained.
-        command.destructors.push(move || _ = handle.release());
+        command.destructors.push(move || _ = handle.let_go());
         // The application has no count of it, so the handle lasts as long as the buffer holds it.
-        let command = Handle::new(command);
-        mutable.put(command);
-        command.release()
+        Handle::new(command.clone()).release()?;
+        mutable.put(Handle::of(&*command));
+        Ok(())
     }
 );

@@ -2,6 +2,7 @@
 
 mod code;
 mod guest;
+mod textures;
 mod transfers;
 
 use std::io::Write;
@@ -11,11 +12,15 @@ use std::sync::Once;
 use crate::kit::*;
 use crate::process::passes;
 
+fn is_real() -> bool {
+    std::path::Path::new("/dev/nvidiactl").exists()
+}
+
 /// What a child process needs in order to find a GPU, real or not.
 fn environment() -> Vec<(&'static str, String)> {
     static NOTE: Once = Once::new();
     let cache = ("WEFT_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/gpu-cache").into());
-    if std::path::Path::new("/dev/nvidiactl").exists() {
+    if is_real() {
         return vec![cache];
     }
     let note = b"note: no NVIDIA GPU, so tests on a real one are skipped and a stand-in is used\n";
@@ -43,6 +48,11 @@ const NOT_FOR_GPUS: &[&str] = &[
     "device_queues::",
     "il::blocks_",
     "many_handles",
+    "limits::",
+    "a_module_past_a_limit",
+    "the_memory_that_is_left",
+    "a_child_makes_its_own_context",
+    "after_a_dlclose",
 ];
 
 #[test]

@@ -108,6 +108,36 @@ fn patterns_of_every_length_fill_their_range_and_no_more() {
 }
 
 #[test]
+fn texels_of_three_bytes_fill_their_box_and_no_more() {
+    with_gpu(&[], || {
+        let (s, mut want, none) = (gpu(), noise(3 * 1104 * 3, 0), null_mut());
+        let mut format = cl_image_format {
+            image_channel_order: CL_sRGB,
+            image_channel_data_type: CL_UNORM_INT8,
+        };
+        let (flags, host) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, want.as_mut_ptr().cast());
+        let image =
+            make!(clCreateImage2D(s.context, flags, &mut format, 1104, 3, 0, host)).unwrap();
+        for (left, width, texel) in
+            [(16, 1056, [255, 0, 0]), (1, 1101, [0, 255, 0]), (2, 2, [0, 0, 255])]
+        {
+            let colour = [texel[0], texel[1], texel[2], 0].map(|byte: u8| f32::from(byte / 255));
+            let (origin, region, mut got) = ([left, 1, 0], [width, 2, 1], vec![0_u8; want.len()]);
+            let (colour, origin, region) =
+                (colour.as_ptr().cast(), origin.as_ptr(), region.as_ptr());
+            ok!(clEnqueueFillImage(s.queue, image, colour, origin, region, 0, null(), none));
+            for row in 1..3 {
+                want[3 * (1104 * row + left)..][..3 * width].copy_from_slice(&texel.repeat(width));
+            }
+            let (start, all, to) = ([0; 3], [1104, 3, 1], got.as_mut_ptr().cast());
+            let (start, all) = (start.as_ptr(), all.as_ptr());
+            ok!(clEnqueueReadImage(s.queue, image, 1, start, all, 0, 0, to, 0, null(), none));
+            assert!(got == want, "{left} {width}");
+        }
+    });
+}
+
+#[test]
 fn running_out_of_memory_is_an_error_that_passes() {
     with_gpu(&[("STAND_IN_MEGABYTES", "16")], || {
         let s = gpu();

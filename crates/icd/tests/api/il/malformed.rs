@@ -4,6 +4,8 @@ use weftcl_clc::{Features, Options};
 use weftcl_spirv::{Constants, Il, Request};
 
 use super::*;
+use crate::limits::{frugally, numbered, refused};
+use crate::process::passes;
 
 #[test]
 fn what_is_no_module_is_refused_at_once() {
@@ -29,11 +31,6 @@ fn what_is_no_module_is_refused_at_once() {
 
 #[test]
 fn a_wrong_instruction_is_named_in_the_log() {
-    let deep = "array1.".repeat(256);
-    let huge = "%big = ConstantNull %array60000.char\n".to_owned()
-        + &(0..100)
-            .map(|n| format!("%c{n} = CopyObject %array60000.char %big\n"))
-            .collect::<String>();
     let cases = [
         ("%x = IAdd %int %1 %long:1", "OpIAdd", "its operands have different types"),
         ("%x = FAdd %float %1 %1", "OpFAdd", "it cannot take"),
@@ -46,8 +43,6 @@ fn a_wrong_instruction_is_named_in_the_log() {
         ("%x = Undef %i65", "OpTypeInt", "integers of 65 bits are not supported"),
         ("%x = Undef %array1000000000.int", "OpUndef", "is too large to be a value"),
         ("%x = Variable %private.array1000000000.int Function", "OpVariable", "is too large"),
-        (&format!("%x = Undef %{deep}int"), "OpTypeArray", "types nest more than 255 deep"),
-        (&huge, "OpCopyObject", "the module expands to too much code"),
         ("Branch %k.start \n %l = Label", "OpBranch", "it leads to the first block"),
         ("Branch %l \n %l = Label \n %x = Phi %int", "OpBranch", "has no value for this branch"),
         ("Return \n Store %out %char:1", "OpStore", "it follows the end of its block"),
@@ -73,6 +68,28 @@ fn a_wrong_instruction_is_named_in_the_log() {
             "{log}"
         );
     }
+}
+
+#[test]
+fn a_module_past_a_limit_is_refused() {
+    passes(&[], || {
+        let copies = numbered(100, |n| format!("%c{n} = CopyObject %array60000.char %big\n"));
+        let array = |n| format!("%a{n} = Variable %private.array600000000.char Function\n");
+        let bodies = [
+            (format!("%x = Undef %{}int", "array1.".repeat(256)), "types nest more than 255 deep"),
+            (format!("%big = ConstantNull %array60000.char\n{copies}"), "expands to too much code"),
+            (numbered(2, array), "bytes of private memory; the limit is"),
+        ];
+        let module = |body| Assembly::of(&format!("kernel\n{body}\nReturn\nFunctionEnd")).bytes();
+        let modules = bodies.map(|(body, sentence)| (module(body), sentence));
+        frugally(move |s| {
+            modules.iter().for_each(|(bytes, why)| refused(s, create(s, bytes).unwrap(), why));
+            let mut large = vec![0; (256 << 20) + 4];
+            large[..20].copy_from_slice(&modules[0].0[..20]);
+            assert_eq!(create(s, &large), Err(CL_INVALID_VALUE));
+            s.said("larger than 256 MiB");
+        });
+    });
 }
 
 /// Changes a few words of good modules. Each result must be refused with a sentence of the front

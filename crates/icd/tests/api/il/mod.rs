@@ -176,9 +176,120 @@ fn work_items_act_together() {
 }
 
 #[test]
+fn a_sub_group_of_a_fixed_width_stays_in_step() {
+    const TEXT: &str = "
+        ExecutionMode %k 35 32
+        %row = Variable %local.array32.int Workgroup
+        kernel
+        ControlBarrier %2 %2 %272
+        %own = AccessChain %local.int %row %id
+        %first = AccessChain %local.int %row %0
+        Store %own %5 1
+        Load %int %first 1 => 5
+        Store %own %6 1
+        Return
+        FunctionEnd";
+    on_both_tiers(|| check(&Setup::new(), TEXT, 32));
+}
+
+#[test]
+fn sycl_has_sub_groups_of_32() {
+    let text = "
+        Source 4 100000
+        kernel
+        GroupIAdd %int %3 Reduce %1 => 32
+        Return
+        FunctionEnd";
+    check(&Setup::new(), text, 64);
+}
+
+#[test]
+fn in_sycl_all_read_a_broadcast_before_it_is_replaced() {
+    const TEXT: &str = "
+        Source 4 100000
+        %word = Variable %local.int Workgroup
+        kernel
+        Store %word %5
+        ControlBarrier %2 %2 %272
+        Load %int %word => 5
+        %first = IEqual %bool %id %long:0
+        BranchConditional %first %replace %end
+        %replace = Label
+        Store %word %6
+        Branch %end
+        %end = Label
+        Return
+        FunctionEnd";
+    on_both_tiers(|| check(&Setup::new(), TEXT, 128));
+}
+
+#[test]
 fn an_execution_mode_forbids_contraction() {
     let rounded = CONTROL.replace("0x33800000", "0").replace("0xB3800000", "0");
     check(&Setup::new(), &format!("{rounded} ExecutionMode %k ContractionOff"), 1);
+}
+
+#[test]
+fn an_execution_mode_fixes_the_number_of_sub_groups() {
+    let s = Setup::new();
+    for mode in ["Mode %k SubgroupsPerWorkgroup 3", "ModeId %k SubgroupsPerWorkgroupId %3"] {
+        let text = format!("kernel\n Return\n FunctionEnd\n Execution{mode}");
+        let k = make!(clCreateKernel(built(&s, program(&s, &text)), c"k".as_ptr())).unwrap();
+        arg(k, 0, s.buffer(&[0]));
+        let ask = |name, input: usize| {
+            info!(usize, clGetKernelSubGroupInfo(k, s.device, name, 8, (&raw const input).cast()))
+        };
+        let width = ask(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1);
+        let counts = [CL_KERNEL_COMPILE_NUM_SUB_GROUPS, CL_KERNEL_MAX_NUM_SUB_GROUPS];
+        assert_eq!(counts.map(|name| ask(name, 0)), [3, 3]);
+        let run = |global: [usize; 2], local: Option<[usize; 2]>| {
+            let local = local.as_ref().map_or(null(), |local| local.as_ptr());
+            let (global, none) = (global.as_ptr(), null_mut());
+            cl!(clEnqueueNDRangeKernel(s.queue, k, 2, null(), global, local, 0, null(), none))
+        };
+        for size in [[3 * width, 1], [2 * width + 1, 1], [width, 3]] {
+            assert_eq!([Some(size), None].map(|local| run(size, local)), [CL_SUCCESS; 2]);
+        }
+        for size in [[2 * width, 1], [3 * width + 1, 1], [width, 4]] {
+            assert_eq!(run(size, Some(size)), CL_INVALID_WORK_GROUP_SIZE);
+            s.said("requires 3 sub-groups");
+        }
+        assert_eq!([[4, 48], [7, 1]].map(|it| run(it, None)), [CL_SUCCESS; 2]);
+        ok!(clFinish(s.queue));
+    }
+}
+
+#[test]
+fn the_host_reaches_variables_by_name() {
+    let s = Setup::new();
+    let text = r#"
+        Decorate %pair HostAccessINTEL 3 "pair"
+        %pair = Variable %global.int2 CrossWorkgroup %int2:5,6
+        kernel
+        %old = Load %int2 %pair
+        %new = IAdd %int2 %old %old
+        Store %pair %new
+        Return
+        FunctionEnd"#;
+    let (program, mut words) = (built(&s, program(&s, text)), [7, 0]);
+    macro_rules! copy {
+        ($function:ident, $name:expr, $size:expr, $offset:expr) => {
+            extension!($function(
+                s.queue => cl_command_queue, program => cl_program, $name.as_ptr() => *const c_char,
+                CL_TRUE => u32, $size => usize, $offset => usize, words.as_mut_ptr() => *mut i32,
+                0 => u32, 0 => usize, 0 => usize
+            ) -> i32)
+        };
+    }
+    assert_eq!(copy!(clEnqueueWriteGlobalVariableINTEL, c"pair", 4, 4), CL_SUCCESS);
+    let k = make!(clCreateKernel(program, c"k".as_ptr())).unwrap();
+    arg(k, 0, s.buffer(&[0]));
+    launch(s.queue, k, &[1], &[]);
+    assert_eq!(copy!(clEnqueueReadGlobalVariableINTEL, c"pair", 8, 0), CL_SUCCESS);
+    assert_eq!(words, [10, 14]);
+    assert_eq!(copy!(clEnqueueReadGlobalVariableINTEL, c"pair", 8, 1), CL_INVALID_VALUE);
+    assert_eq!(copy!(clEnqueueReadGlobalVariableINTEL, c"other", 4, 0), CL_INVALID_ARG_VALUE);
+    assert_eq!(text!(clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES)), "k");
 }
 
 #[test]

@@ -35,17 +35,21 @@ fn evaluate(s: &Setup, format: Format, expression: &str, cases: &[Arguments]) ->
     results
 }
 
-struct Random(u64);
+pub struct Random(pub u64);
 
 impl Random {
-    fn bits(&mut self) -> u64 {
+    pub fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+        from[self.below(from.len() as i32) as usize]
+    }
+
+    pub fn bits(&mut self) -> u64 {
         self.0 ^= self.0 << 13;
         self.0 ^= self.0 >> 7;
         self.0 ^= self.0 << 17;
         self.0
     }
 
-    fn below(&mut self, limit: i32) -> i32 {
+    pub fn below(&mut self, limit: i32) -> i32 {
         (self.bits() >> 33) as i32 % limit
     }
 
@@ -121,6 +125,17 @@ fn floats_are_within_the_specified_limits() {
 #[test]
 fn doubles_are_within_the_specified_limits() {
     check_limits(Format::DOUBLE);
+}
+
+/// The specification allows more, but programs compare it with their host's to within 2e-7.
+#[test]
+fn atan_is_close_where_it_exceeds_one() {
+    let format = Format::FLOAT;
+    let arguments = (1_600..20_000).map(|k| (format.round)(f64::from(k) / 1000.0));
+    let cases: Vec<_> = arguments.map(|x| Arguments { x, y: 0.0, n: 0, format }).collect();
+    for (case, got) in cases.iter().zip(evaluate(&Setup::new(), format, "atan(x)", &cases)) {
+        assert!(format.ulps(got, case.x.atan()) < 1.1, "atan({}) gives {got}", case.x);
+    }
 }
 
 /// The specification asks for few of these, but programs that cast a result to an integer do.

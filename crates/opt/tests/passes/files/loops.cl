@@ -151,3 +151,27 @@ kernel void rotated(global int *p) {
     while ((i += get_local_size(0)) < 4 * (int)get_local_size(0));
     p[get_global_id(0) + 100] = sum;
 }
+
+// As LLVM writes `while (n < limit && goes_on) n++`. No turn has to choose the result.
+// count: loop = 1, select in loops = 0
+kernel void count_to_limit(global int *p) {
+    uint x = p[get_global_id(0)], limit = p[1] % 4u ^ 4, last = limit - 1, n = 0, result;
+    bool goes_on;
+    do {
+        goes_on = (x = x * 5 + 1) & 28;
+        result = goes_on ? limit : n;
+    } while (goes_on & (n++ < last));
+    p[get_global_id(0) + 100] = result;
+}
+
+// One more turn would change `x`.
+// count: loop = 1, select in loops = 1
+kernel void count_and_value(global int *p) {
+    uint x = p[get_global_id(0)], limit = p[1] % 8u ^ 8, last = limit - 1, n = 0, result;
+    bool goes_on;
+    do {
+        goes_on = (x = x * 5 + 1) & 124;
+        result = goes_on ? limit : n;
+    } while (goes_on & (n++ < last));
+    p[get_global_id(0) + 100] = result + x;
+}

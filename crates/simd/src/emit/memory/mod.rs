@@ -103,7 +103,13 @@ impl Body<'_, '_> {
     /// Where one vector points if it has the likely stride, and the lanes that agree with that.
     ///
     /// Only the uncertain term of a sum is tested, so rows and neighbouring accesses share a test.
-    fn guess(&mut self, address: &Address, stride: i64, row: u32, index: u32) -> (Place, String) {
+    pub(super) fn guess(
+        &mut self,
+        address: &Address,
+        stride: i64,
+        row: u32,
+        index: u32,
+    ) -> (Place, String) {
         let (part, width) = (Self::varying_part(address), self.tile.width);
         let ty = self.func.ty(part);
         let (term, rest) = match (self.func.op(part), self.func.args(part)) {

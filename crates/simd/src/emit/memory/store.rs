@@ -112,7 +112,8 @@ impl Code<'_> {
                 // Unless it is volatile, LLVM 22 makes the masked instruction of these three.
                 let old = self.inst(format_args!("load volatile {text}, ptr {lowest}, align 1"));
                 value = self.pure(format!("select {truths} {bits}, {text} {value}, {text} {old}"));
-            } else if self.can_mask(item) {
+            } else if self.can_mask(item) && item.bytes() * i64::from(lanes) >= 4 {
+                // The helper can keep LLVM's faults only from stores of whole words.
                 let name = format!("masked.store.{}.p0", suffix(ty, lanes));
                 let args = [(&*text, &*value), ("ptr", &lowest), ("i32", "1"), (&truths, &bits)];
                 let call = self.intrinsic_text("void", &name, &args);

@@ -34,6 +34,35 @@ void errors() {
   FAILS(cudaErrorInvalidResourceHandle, cudaStreamSynchronize(stream));
 }
 
+void devices() {
+  int count, current, lanes;
+  size_t free_bytes, total;
+  cudaDeviceProp properties;
+  OK(cudaGetDeviceCount(&count)), OK(cudaSetDevice(count - 1)), OK(cudaGetDevice(&current));
+  OK(cudaGetDeviceProperties(&properties, current)), OK(cudaMemGetInfo(&free_bytes, &total));
+  OK(cudaDeviceGetAttribute(&lanes, cudaDevAttrWarpSize, current));
+  CHECK(count == 1 && current == 0 && lanes == 32 && properties.name[0] && properties.multiProcessorCount > 0);
+  CHECK(total == properties.totalGlobalMem && free_bytes <= total && properties.sharedMemPerBlock >= 32768);
+}
+
+void memory_in_a_stream() {
+  cudaStream_t stream;
+  cudaPitchedPtr box;
+  char *pinned, *device;
+  OK(cudaStreamCreate(&stream)), OK(cudaHostAlloc(&pinned, 16, cudaHostAllocDefault));
+  OK(cudaMallocAsync(&device, 4, stream)), OK(cudaMalloc3D(&box, make_cudaExtent(3, 2, 2)));
+  OK(cudaMemsetAsync(device, 7, 4, stream)), OK(cudaMemset3DAsync(box, 1, make_cudaExtent(3, 2, 2), stream));
+  OK(cudaMemcpyAsync((char *)box.ptr + 3 * box.pitch, device, 2, cudaMemcpyDeviceToDevice, stream));
+  cudaMemcpy3DParms copy = {};
+  copy.srcPtr = box, copy.dstPtr = make_cudaPitchedPtr(pinned, 3, 3, 2);
+  copy.extent = make_cudaExtent(3, 2, 2), copy.kind = cudaMemcpyDeviceToHost;
+  OK(cudaMemcpy3DAsync(&copy, stream));
+  const auto add = [](cudaStream_t, cudaError_t code, void *bytes) { ((char *)bytes)[12] = ((char *)bytes)[10] + 1 + code; };
+  OK(cudaStreamAddCallback(stream, add, pinned, 0));
+  OK(cudaFreeAsync(device, stream)), OK(cudaStreamSynchronize(stream));
+  CHECK(!memcmp(pinned + 8, "\1\7\7\1\10", 5));
+}
+
 void memory() {
   int rows[3][5], back[3][5] = {}, *pitched, *pair = managed<int>(2);
   size_t pitch;
@@ -84,6 +113,101 @@ void streams() {
   CHECK(pinned[1] == 17 && milliseconds >= 0);
 }
 
+__managed__ int tally[2] = {5, 6};
+__global__ void gather(int *own) { atomicAdd(&tally[1], tally[0]), own[threadIdx.x] = threadIdx.x; }
+
+void shared_with_the_host() {
+  static int own[3];
+  CHECK(tally[1] == 6);
+  tally[0] = 10;
+  OK(cudaHostRegister(own, sizeof own, cudaHostRegisterMapped));
+  FAILS(cudaErrorHostMemoryAlreadyRegistered, cudaHostRegister(own + 1, 4, 0));
+  gather<<<1, 3>>>(own);
+  finish();
+  CHECK(tally[1] == 36 && own[2] == 2);
+  FAILS(cudaErrorInvalidValue, cudaFreeHost(own));
+  OK(cudaHostUnregister(own));
+  FAILS(cudaErrorHostMemoryNotRegistered, cudaHostUnregister(own));
+}
+
+// Far more passes through the heap than it holds.
+__global__ void churn(int **kept) {
+  const int id = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int turn = 0; turn < 40; turn++) {
+    delete[] kept[id];
+    kept[id] = new int[id + 1];
+    kept[id][0] = kept[id][id] = id;
+  }
+}
+__global__ void inspect(int **kept) {
+  const int id = threadIdx.x;
+  CHECK(kept[id][0] == id && kept[id][id] == id && (size_t)kept[id] % 16 == 0);
+  kept[id] = (int *)malloc(1 << 20);
+}
+
+void heap() {
+  int **kept = managed<int *>(128);
+  OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 64 << 10));
+  churn<<<2, 64>>>(kept);
+  inspect<<<1, 128>>>(kept);
+  finish();
+  CHECK(!kept[127]);
+  FAILS(cudaErrorInvalidValue, cudaDeviceSetLimit(cudaLimitMallocHeapSize, 1 << 20));
+}
+
+// `scale` gives 3 * x + 2 by now.
+void graphs() {
+  cudaStream_t first, second;
+  cudaEvent_t event;
+  cudaGraph_t captured, built;
+  cudaGraphExec_t instance;
+  cudaGraphNode_t node;
+  int *values = managed<int>(2), found = -1;
+  OK(cudaStreamCreate(&first)), OK(cudaStreamCreate(&second)), OK(cudaEventCreate(&event));
+  OK(cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal));
+  scale<<<1, 1, 0, first>>>(values);
+  OK(cudaEventRecord(event, first)), OK(cudaStreamWaitEvent(second, event));
+  OK(cudaMemcpyAsync(&found, values, 4, cudaMemcpyDeviceToHost, second));
+  OK(cudaEventRecord(event, second)), OK(cudaStreamWaitEvent(first, event));
+  FAILS(cudaErrorStreamCaptureUnsupported, cudaStreamSynchronize(second));
+  OK(cudaStreamEndCapture(first, &captured)), OK(cudaStreamSynchronize(second));
+  CHECK(found == -1 && values[0] == 0);
+
+  const cudaMemsetParams fill = {values, 0, 0x102, 4, 2, 1};
+  OK(cudaGraphCreate(&built, 0)), OK(cudaGraphAddMemsetNode(&node, built, nullptr, 0, &fill));
+  for (int turn = 0; turn < 2; turn++) OK(cudaGraphAddChildGraphNode(&node, built, &node, 1, captured));
+  OK(cudaGraphInstantiate(&instance, built, nullptr, nullptr, 0)), OK(cudaGraphDestroy(built));
+  OK(cudaGraphLaunch(instance, second)), OK(cudaStreamSynchronize(second));
+  CHECK(found == 0x102 * 9 + 8 && values[1] == 0x102);
+  FAILS(cudaErrorIllegalState, cudaStreamEndCapture(first, &captured));
+}
+
+__global__ void paint(cudaSurfaceObject_t surface) {
+  surf2Dwrite<unsigned char>(255, surface, 3, 1), surf2Dwrite<unsigned char>(9, surface, 4, 0, cudaBoundaryModeZero);
+}
+__global__ void sample(cudaTextureObject_t plain, cudaTextureObject_t smooth) {
+  CHECK(tex2D<unsigned char>(plain, 1.9f, 1) == 51 && tex2D<unsigned char>(plain, 7, -3) == 30);
+  // The columns wrap and the rows are mirrored.
+  CHECK(fabsf(tex2D<float>(smooth, 1, 1.25f) - 148 / 255.0f) < 1e-6f);
+  CHECK(fabsf(tex2D<float>(smooth, -0.625f, 0.5f) - 30.5f / 255) < 1e-6f);
+}
+
+void textures() {
+  const unsigned char pixels[] = {0, 10, 20, 30, 41, 51, 61, 71};
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<unsigned char>();
+  cudaResourceDesc resource = {cudaResourceTypeArray};
+  cudaTextureDesc point = {}, linear = {{cudaAddressModeWrap, cudaAddressModeMirror}, cudaFilterModeLinear, cudaReadModeNormalizedFloat};
+  cudaTextureObject_t plain, smooth, surface;
+  linear.normalizedCoords = 1;
+  OK(cudaMallocArray(&resource.res.array.array, &format, 4, 2));
+  OK(cudaMemcpyToArray(resource.res.array.array, 1, 0, pixels + 1, 7, cudaMemcpyHostToDevice));
+  OK(cudaCreateTextureObject(&plain, &resource, &point, nullptr)), OK(cudaCreateTextureObject(&smooth, &resource, &linear, nullptr));
+  OK(cudaCreateSurfaceObject(&surface, &resource));
+  paint<<<1, 1>>>(surface);
+  sample<<<1, 1>>>(plain, smooth);
+  OK(cudaDestroyTextureObject(plain)), OK(cudaFreeArray(resource.res.array.array));
+}
+
 void failure() {
   int found;
   insist<<<1, 1>>>(0);
@@ -95,7 +219,8 @@ void failure() {
 }
 
 int main() {
-  errors(), memory(), symbols(), streams(), failure();
+  errors(), devices(), memory(), memory_in_a_stream(), symbols(), streams();
+  shared_with_the_host(), heap(), graphs(), textures(), failure();
   finish();
   puts("done");
 }

@@ -1,0 +1,74 @@
+//! Gives a loop that counts its turns up to a limit one plain exit again.
+//!
+//! LLVM moves the test of the count in `while (n < limit && goes_on)` to the end of the turn before,
+//! and gives the exit a choice between `n` and `limit`. Vector code would make that choice in every
+//! turn, for all lanes. Here the outcome of the test is carried into the next turn, whose `n` is then
+//! the result either way. That runs the body once more, so it must be one pure block.
+
+use std::collections::BTreeSet;
+
+use weftcl_ir::cfg::Cfg;
+use weftcl_ir::{BinOp, Block, Cmp, Function, Op, Terminator, Type, Value};
+
+use crate::edit::incoming;
+
+/// Says whether it changed anything. Leaves the choices for folding to remove.
+pub fn delay_count_tests(func: &mut Function) -> bool {
+    let cfg = Cfg::new(func);
+    cfg.order.iter().filter(|&&block| delay(func, &cfg, block).is_some()).count() > 0
+}
+
+fn operands<const N: usize>(func: &Function, value: Value, op: Op) -> Option<[Value; N]> {
+    func.args(value).try_into().ok().filter(|_| func.op(value) == op)
+}
+
+fn is_sum(func: &Function, sum: Value, value: Value, step: i64) -> bool {
+    operands(func, sum, Op::Binary(BinOp::Add)).is_some_and(|[a, b]| {
+        a == value && func.as_const(b) == Some(step as u64 & func.ty(b).mask())
+    })
+}
+
+fn delay(func: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
+    let data = &func.blocks[block];
+    let Terminator::Branch(both, [again, exit]) = &data.term else { return None };
+    let is_pure = || data.insts.iter().all(|&inst| func.op(inst).is_pure());
+    if again.to != block || exit.to == block || !is_pure() {
+        return None;
+    }
+    let [a, b] = operands(func, *both, Op::Binary(BinOp::And))?;
+    let is_own = |value: &Value| data.params.contains(value) || data.insts.contains(value);
+    let reads = |block: Block| func.blocks[block].insts.iter().flat_map(|&inst| func.args(inst));
+
+    // The choice must be all that is seen of the last turn, and nothing in the loop may use it.
+    let others = cfg.order.iter().filter(|&&other| other != block);
+    let later = others.flat_map(|&it| reads(it).copied().chain(func.blocks[it].term.uses()));
+    let seen = BTreeSet::from_iter(later.chain(exit.args.iter().copied()).filter(is_own));
+    let result = *seen.first().filter(|_| seen.len() == 1)?;
+    let [goes_on, limit, count] = operands(func, result, Op::Select)?;
+    let (_, has_more) = [(a, b), (b, a)].into_iter().find(|pair| pair.0 == goes_on)?;
+    let [tested, last] = operands(func, has_more, Op::Cmp(Cmp::ULt))?;
+    let place = data.params.iter().position(|&param| param == count)?;
+    let entries = Vec::from_iter(incoming(func, cfg, block).filter(|edge| edge.from != block));
+    // So the count is `last` when the test fails, and `limit` a turn later.
+    let counts_to_limit = tested == count
+        && is_sum(func, again.args[place], count, 1)
+        && entries.iter().all(|edge| func.as_const(edge.get(func).args[place]) == Some(0))
+        && is_sum(func, last, limit, -1)
+        && !is_own(&limit);
+    if !counts_to_limit || reads(block).chain(&again.args).any(|&value| value == result) {
+        return None;
+    }
+
+    let (had_more, always) = (func.new_param(block, Type::I1), func.constant(Type::I1, 1));
+    entries.iter().for_each(|edge| edge.get_mut(func).args.push(always));
+    func.values[result].args[1] = count;
+    let loc = func.blocks[block].loc;
+    let condition = func.new_value(Op::Binary(BinOp::And), Type::I1, &[goes_on, had_more], loc);
+    let data = &mut func.blocks[block];
+    data.insts.push(condition);
+    if let Terminator::Branch(both, [again, _]) = &mut data.term {
+        *both = condition;
+        again.args.push(has_more);
+    }
+    Some(())
+}
