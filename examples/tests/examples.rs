@@ -1,5 +1,7 @@
 //! Runs each example under `weft run`.
 
+mod cluster;
+
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,14 +17,15 @@ fn scratch(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-fn weft_run(flags: &[&str], program: &Path) -> Command {
+fn weft(arguments: &[&str]) -> Command {
     let mut command = Command::new(built("weft"));
+    command.env("WEFT_CACHE_DIR", scratch("examples-cache")).args(arguments);
     command
-        .env("WEFT_CACHE_DIR", scratch("examples-cache"))
-        .arg("run")
-        .args(flags)
-        .arg("--")
-        .arg(program);
+}
+
+fn weft_run(flags: &[&str], program: &Path) -> Command {
+    let mut command = weft(&["run"]);
+    command.args(flags).arg("--").arg(program);
     command
 }
 
@@ -45,6 +48,15 @@ fn matrix() {
         true,
         &["Weft: ", "product is right", "tuned"],
     );
+}
+
+/// People copy examples, faults and all.
+#[test]
+fn the_checker_finds_nothing() {
+    for name in ["byte_order", "linked_list", "primes", "quicksort", "tiles", "two_queues"] {
+        let mut command = weft(&["check", "--"]);
+        prints(command.arg(built(&format!("examples/{name}"))), true, &["no findings"]);
+    }
 }
 
 #[test]
