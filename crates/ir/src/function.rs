@@ -32,6 +32,12 @@ pub struct Edge {
     pub args: Args,
 }
 
+impl Edge {
+    pub fn new(to: Block, args: &[Value]) -> Self {
+        Self { to, args: args.into() }
+    }
+}
+
 impl From<Block> for Edge {
     fn from(to: Block) -> Self {
         Self { to, args: Args::new() }

@@ -105,7 +105,7 @@ vocabulary! {
         SubGroupLane "sub_group_lane",
     }
 
-    /// Atomic operations on `I32` or `I64`. All but `Store` give the value found.
+    /// Atomic operations on `I32` or `I64`, and `Xchg` on `I16` too. All but `Store` give the value found.
     AtomicOp {
         /// Operands: address.
         Load "load",

@@ -167,6 +167,7 @@ impl Checker<'_> {
             (Op::Store(_), &[I64, value]) => storable(value) && ty == Void,
             (Op::Atomic(atomic), [I64, rest @ ..]) => match atomic.op {
                 AtomicOp::Store => ty == Void && matches!(rest, [I32 | I64]),
+                AtomicOp::Xchg if ty == Type::I16 => rest == [ty],
                 _ if !matches!(ty, I32 | I64) => false,
                 AtomicOp::Load => rest.is_empty(),
                 AtomicOp::CmpXchg => rest == [ty, ty],

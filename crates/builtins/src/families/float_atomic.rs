@@ -1,7 +1,7 @@
 //! The atomic operations on floats that are not those of integers.
 //!
-//! Adding a `float` or a `double` is an instruction. All else retries a compare-and-exchange, and a
-//! `half` does so on the aligned word that holds it.
+//! Adding a `float` or a `double` is an instruction, and so is exchanging a `half`. All else retries
+//! a compare-and-exchange, and a `half` does so on the aligned word that holds it.
 
 use weftcl_ir::{Atomic, AtomicOp, BinOp, Cast, Cmp, Edge, Op, Order, Type, UnOp, Value};
 
@@ -24,6 +24,9 @@ pub fn perform(e: &mut Emitter, atomic: Atomic, args: &[Value]) -> Value {
 }
 
 fn on_half(e: &mut Emitter, atomic: Atomic, args: &[Value]) -> Value {
+    if let AtomicOp::Store | AtomicOp::Xchg = atomic.op {
+        return e.inst(Op::Atomic(Atomic { op: AtomicOp::Xchg, ..atomic }), Type::I16, args);
+    }
     let (address, byte) =
         (e.binary_imm(BinOp::And, args[0], -4), e.resize(Type::I32, args[0], false));
     let byte = e.binary_imm(BinOp::And, byte, 2);
@@ -62,17 +65,14 @@ fn amount(e: &mut Emitter, op: AtomicOp, bits: Value) -> Value {
 
 /// The bits that take the place of `old`. A minimum or a maximum passes over a NaN on either side.
 fn replacement(e: &mut Emitter, op: AtomicOp, old: Value, operand: Value) -> Value {
-    match op {
-        AtomicOp::Add | AtomicOp::Sub => sum_of_halves(e, op, old, operand),
-        AtomicOp::UMin | AtomicOp::UMax => {
-            let [held, given] = [old, operand].map(|bits| number(e, bits));
-            let (low, high) = if op == AtomicOp::UMin { (given, held) } else { (held, given) };
-            let (wins, missing) = (e.cmp(Cmp::FLt, low, high), e.is_nan(held));
-            let replaces = e.binary(BinOp::Or, wins, missing);
-            e.select(replaces, operand, old)
-        }
-        _ => operand,
+    if let AtomicOp::Add | AtomicOp::Sub = op {
+        return sum_of_halves(e, op, old, operand);
     }
+    let [held, given] = [old, operand].map(|bits| number(e, bits));
+    let (low, high) = if op == AtomicOp::UMin { (given, held) } else { (held, given) };
+    let (wins, missing) = (e.cmp(Cmp::FLt, low, high), e.is_nan(held));
+    let replaces = e.binary(BinOp::Or, wins, missing);
+    e.select(replaces, operand, old)
 }
 
 /// A NaN that goes in comes out, as IEEE 754 recommends and x86 does. A GPU would put its own in its
@@ -118,7 +118,7 @@ fn retry(
     let exchange = Op::Atomic(Atomic { op: AtomicOp::CmpXchg, ..atomic });
     let found = e.inst(exchange, ty, &[address, old, new]);
     let swapped = e.cmp(Cmp::Eq, found, old);
-    e.branch(swapped, done, Edge { to: again, args: [found][..].into() });
+    e.branch(swapped, done, Edge::new(again, &[found]));
     e.block = done;
     old
 }

@@ -324,10 +324,7 @@ impl<'a> Writer<'a> {
                 let (first, second, join) =
                     (self.truth(depth - 1), self.b.func.new_block(), self.b.func.new_block());
                 let settled = self.b.int(Type::I1, (kind == 6).into());
-                let mut edges = [
-                    weftcl_ir::Edge { to: join, args: [settled].into_iter().collect() },
-                    second.into(),
-                ];
+                let mut edges = [weftcl_ir::Edge::new(join, &[settled]), second.into()];
                 edges.rotate_left(usize::from(kind == 7));
                 self.b.terminate(weftcl_ir::Terminator::Branch(first, edges));
                 self.b.block = second;

@@ -287,7 +287,7 @@ fn by_exchange(
     let desired = e.binary(Xor, word, change);
     let found = e.inst(Op::Atomic(exchange), Type::I32, &[address, word, desired]);
     let succeeded = e.cmp(Cmp::Eq, found, word);
-    e.branch(succeeded, done, Edge { to: again, args: [found].into_iter().collect() });
+    e.branch(succeeded, done, Edge::new(again, &[found]));
     e.b.block = done;
     old
 }

@@ -7,6 +7,7 @@ use weftcl_ir::{
     Module, Op, Order, Scope, Space, Type, UnOp, Value,
 };
 
+use super::exchange::exchange_half;
 use crate::code::Field;
 use crate::edit::rewrite;
 use crate::printf::{HEADER_BYTES, RECORD_BYTES};
@@ -75,7 +76,7 @@ fn printer() -> Function {
     func
 }
 
-/// Splits accesses that may be misaligned, and guards atomic sums of floats.
+/// Splits accesses that may be misaligned, guards atomic sums of floats, and widens exchanges.
 pub fn expand_accesses(func: &mut Function) {
     rewrite(func, |b, inst| {
         let (args, ty) = (b.func.values[inst].args.clone(), b.ty(inst));
@@ -90,6 +91,9 @@ pub fn expand_accesses(func: &mut Function) {
                 if ty == Type::I32 && atomic.space != Space::Local =>
             {
                 Some(add_float(b, atomic, args[0], args[1]))
+            }
+            Op::Atomic(atomic) if ty == Type::I16 => {
+                Some(exchange_half(b, atomic, args[0], args[1]))
             }
             _ => None,
         }
@@ -130,7 +134,6 @@ fn add_float(b: &mut Builder, atomic: Atomic, address: Value, bits: Value) -> Va
     let [quick, slow, retry, exchange, done] = [(); 5].map(|()| b.func.new_block());
     let perform =
         |b: &mut Builder, atomic, args: &[Value]| b.inst(Op::Atomic(atomic), Type::I32, args);
-    let with = |to, value| Edge { to, args: [value].into_iter().collect() };
     let addend = b.cast(Cast::Bitcast, Type::F32, bits);
     let (size, least) = (b.unary(UnOp::FAbs, addend), b.float(Type::F32, 2f64.powi(-100)));
     let tiny = b.cmp(Cmp::FLt, size, least);
@@ -152,11 +155,11 @@ fn add_float(b: &mut Builder, atomic: Atomic, address: Value, bits: Value) -> Va
     // A sum that changes nothing needs no store, unless that has to order something.
     let (same, relaxed) = (b.cmp(Cmp::Eq, sum, expected), atomic.order == Order::Relaxed);
     let needless = b.binary_imm(And, same, relaxed.into());
-    b.branch(needless, with(done, expected), exchange);
+    b.branch(needless, Edge::new(done, &[expected]), exchange);
     b.block = exchange;
     let found = perform(b, Atomic { op: AtomicOp::CmpXchg, ..atomic }, &[address, expected, sum]);
     let stored = b.cmp(Cmp::Eq, found, expected);
-    b.branch(stored, with(done, found), with(retry, found));
+    b.branch(stored, Edge::new(done, &[found]), Edge::new(retry, &[found]));
 
     b.block = done;
     b.func.new_param(done, Type::I32)

@@ -2,6 +2,7 @@
 
 pub mod context;
 pub mod converge;
+mod exchange;
 pub mod expand;
 pub mod maths;
 pub mod symbols;

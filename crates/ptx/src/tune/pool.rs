@@ -71,7 +71,7 @@ pub fn run_rounds(func: &mut Function, rounds: u32, known: &Known) {
     }
     let next = b.binary_imm(BinOp::Add, round, 1);
     let more = b.cmp_imm(Cmp::SLt, next, rounds.into());
-    b.branch(more, Edge { to: body, args: [next].into_iter().collect() }, exit);
+    b.branch(more, Edge::new(body, &[next]), exit);
     b.block = exit;
     pending.iter().for_each(|pending| pending.flush(b));
     b.ret(&[]);

@@ -107,7 +107,7 @@ fn count(
     body(b, index);
     let next = b.binary_imm(BinOp::Add, index, step.into());
     let more = b.cmp(Cmp::ULt, next, to);
-    b.branch(more, weftcl_ir::Edge { to: header, args: [next][..].into() }, done);
+    b.branch(more, weftcl_ir::Edge::new(header, &[next]), done);
     b.block = done;
 }
 

@@ -67,6 +67,37 @@ fn a_sum_of_halves_keeps_the_bits_of_a_nan() {
 }
 
 #[test]
+fn exchanges_of_halves_lose_no_value() {
+    on_both_tiers(|| {
+        let s = Setup::new();
+        // All at one place, at the two halves of a word, and mostly apart.
+        for (place, space) in [("1", "global"), ("i % 2", "global"), ("i % 7 % 4", "local")] {
+            let source = format!(
+                "kernel void k(global ushort *all) {{
+                    local ushort near[4];
+                    uint i = get_global_id(0);
+                    if (i < 4) near[i] = all[i];
+                    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+                    {space} atomic_half *places = ({space} atomic_half *){memory};
+                    if (i % 5 != 0)
+                        all[4 + i] = as_ushort(atomic_exchange(places + {place}, as_half(all[4 + i])));
+                    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+                    if (i < 4) all[i] = as_ushort(atomic_load(places + i));
+                }}",
+                memory = if space == "local" { "near" } else { "all" },
+            );
+            let before: Vec<u16> = (0..104).map(|n| 0x8000 + n * 257).collect();
+            let mut after = run(&s, kernel(&s, &source), &before, &[100], &[100]);
+            let is_same = |at: usize| after[at] == before[at];
+            assert!((0..100).all(|i| is_same(4 + i) == (i % 5 == 0)), "{place}");
+            assert_eq!([is_same(0), is_same(1)], [place == "1", false], "{place}");
+            after.sort_unstable();
+            assert_eq!(after, before, "{place}");
+        }
+    });
+}
+
+#[test]
 fn a_lock_guards_plain_memory() {
     on_both_tiers(|| {
         let s = Setup::new();
