@@ -75,23 +75,32 @@ impl Compiler {
     /// # Safety
     /// `context` must be live.
     unsafe fn compile(&self, context: Ref, job: &Job) -> Result<Vec<u8>, String> {
+        // SAFETY: the module is the context's, and has been verified.
+        let make = |is_fenced: bool, emit: Emit| unsafe {
+            let module = self.parse(context, job.ir)?;
+            self.optimize(module, job.passes)?;
+            match self.info.version.split('.').next().and_then(|major| major.parse().ok()) {
+                Some(17) => flaws::align_loads(&self.api, module),
+                Some(21..) => flaws::fence_masked_stores(&self.api, module),
+                _ => {}
+            }
+            if is_fenced {
+                flaws::fence_selects(&self.api, module);
+            }
+            self.emit(module, emit)
+        };
+        if job.emit == Emit::Ir {
+            return make(false, Emit::Ir);
+        }
+        // Assembly is that of the object which would run.
         for is_fenced in [false, true] {
-            // SAFETY: the module is the context's, and has been verified.
-            let output = unsafe {
-                let module = self.parse(context, job.ir)?;
-                self.optimize(module, job.passes)?;
-                match self.info.version.split('.').next().and_then(|major| major.parse().ok()) {
-                    Some(17) => flaws::align_loads(&self.api, module),
-                    Some(21..) => flaws::fence_masked_stores(&self.api, module),
-                    _ => {}
-                }
-                if is_fenced {
-                    flaws::fence_selects(&self.api, module);
-                }
-                self.emit(module, job.emit)?
-            };
-            if job.emit != Emit::Object || !has_doubtful_instruction(&output) {
-                return Ok(output);
+            let object = make(is_fenced, Emit::Object)?;
+            if !has_doubtful_instruction(&object) {
+                return if job.emit == Emit::Object {
+                    Ok(object)
+                } else {
+                    make(is_fenced, job.emit)
+                };
             }
         }
         Err("LLVM keeps choosing an instruction that it is known to get wrong".into())

@@ -5,8 +5,6 @@
 //! turn, for all lanes. Here the outcome of the test is carried into the next turn, whose `n` is then
 //! the result either way. That runs the body once more, so it must be one pure block.
 
-use std::collections::BTreeSet;
-
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{BinOp, Block, Cmp, Function, Op, Terminator, Type, Value};
 
@@ -39,11 +37,12 @@ fn delay(func: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
     let is_own = |value: &Value| data.params.contains(value) || data.insts.contains(value);
     let reads = |block: Block| func.blocks[block].insts.iter().flat_map(|&inst| func.args(inst));
 
-    // The choice must be all that is seen of the last turn, and nothing in the loop may use it.
-    let others = cfg.order.iter().filter(|&&other| other != block);
-    let later = others.flat_map(|&it| reads(it).copied().chain(func.blocks[it].term.uses()));
-    let seen = BTreeSet::from_iter(later.chain(exit.args.iter().copied()).filter(is_own));
-    let result = *seen.first().filter(|_| seen.len() == 1)?;
+    let is_choice = |&inst: &Value| {
+        operands(func, inst, Op::Select).is_some_and(|[condition, _, other]| {
+            [a, b].contains(&condition) && data.params.contains(&other)
+        })
+    };
+    let result = data.insts.iter().copied().rfind(is_choice)?;
     let [goes_on, limit, count] = operands(func, result, Op::Select)?;
     let (_, has_more) = [(a, b), (b, a)].into_iter().find(|pair| pair.0 == goes_on)?;
     let [tested, last] = operands(func, has_more, Op::Cmp(Cmp::ULt))?;
@@ -56,6 +55,12 @@ fn delay(func: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
         && is_sum(func, last, limit, -1)
         && !is_own(&limit);
     if !counts_to_limit || reads(block).chain(&again.args).any(|&value| value == result) {
+        return None;
+    }
+    // The choice must be all that is seen of the last turn.
+    let others = cfg.order.iter().filter(|&&other| other != block);
+    let later = others.flat_map(|&it| reads(it).copied().chain(func.blocks[it].term.uses()));
+    if later.chain(exit.args.iter().copied()).any(|value| value != result && is_own(&value)) {
         return None;
     }
 

@@ -76,3 +76,14 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().map_err(|error| format!("cannot run {name}: {error}"))?;
     if status.success() { Ok(()) } else { Err(format!("{name} failed")) }
 }
+
+/// Why clang refused some device code, where its own advice would not help. The messages went to the
+/// user in colour, so this runs the command again to read them.
+pub fn explain(command: &mut Command) -> Option<&'static str> {
+    let messages = String::from_utf8(command.output().ok()?.stderr).ok()?;
+    let is_launch = |line: &str| {
+        line.contains("kernel launch from __device__")
+            || line.contains("reference to __global__ function") && !line.contains("__host__")
+    };
+    messages.lines().any(is_launch).then_some("Weft cannot launch a kernel from device code")
+}

@@ -113,6 +113,7 @@ impl Build<'_> {
                 device.args(clang::DEVICE_OPTIONS.split_whitespace()).args(&arguments.device);
                 device.args(as_ampere.then_some(clang::AS_AMPERE).into_iter().flatten());
                 clang::run(device.arg("-o").arg(ptx))
+                    .map_err(|error| clang::explain(&mut device).map_or(error, String::from))
             };
             write_ptx(arguments.wants_ampere)?;
             if arguments.stage == Stage::Ptx {

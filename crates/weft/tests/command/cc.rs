@@ -155,6 +155,10 @@ fn what_is_unsupported_is_named_at_build_time() {
              __global__ void k() { cooperative_groups::this_grid().sync(); }",
             "cannot synchronise a whole grid",
         ),
+        (
+            "__global__ void child() {} __global__ void k() { child<<<1, 1>>>(); }",
+            "cannot launch a kernel from device code",
+        ),
     ];
     for (source, message) in cases {
         std::fs::write(sandbox.0.join("a.cu"), source).unwrap();

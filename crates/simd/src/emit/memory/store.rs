@@ -113,7 +113,7 @@ impl Code<'_> {
                 let old = self.inst(format_args!("load volatile {text}, ptr {lowest}, align 1"));
                 value = self.pure(format!("select {truths} {bits}, {text} {value}, {text} {old}"));
             } else if self.can_mask(item) && item.bytes() * i64::from(lanes) >= 4 {
-                // The helper can keep LLVM's faults only from stores of whole words.
+                // `fence_masked_stores`, in `llvm/src/flaws.rs`, can guard only whole words.
                 let name = format!("masked.store.{}.p0", suffix(ty, lanes));
                 let args = [(&*text, &*value), ("ptr", &lowest), ("i32", "1"), (&truths, &bits)];
                 let call = self.intrinsic_text("void", &name, &args);
