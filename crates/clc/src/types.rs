@@ -132,6 +132,9 @@ pub struct Field {
     pub offset: u64,
 }
 
+/// What stands for the tag of a record that has none, until a typedef names it.
+pub const UNNAMED: &str = "(unnamed)";
+
 /// A struct or a union.
 pub struct Record {
     /// As messages spell it.

@@ -13,7 +13,7 @@ use super::{Callees, Lowerer};
 use crate::Preprocessed;
 use crate::ast::{ExprId, Function, FunctionId, LocalId, Unit};
 use crate::source::Pos;
-use crate::types::{Ty, Types};
+use crate::types::{Ty, Types, UNNAMED};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Convention {
@@ -37,6 +37,39 @@ fn scalar_types(types: &Types, ty: Ty) -> impl Iterator<Item = Type> + use<> {
     scalars.into_iter().map(|(_, ty)| ty)
 }
 
+/// The name of one form of a function in the IR. That of an overload spells its parameters.
+fn linked_name(
+    unit: &Unit,
+    source: &Preprocessed,
+    id: FunctionId,
+    convention: Convention,
+) -> String {
+    let function = &unit.functions[id];
+    let mut name = source.symbols.text(function.name).into_owned();
+    if function.is_block {
+        name += &format!(".block{}", id.0);
+    }
+    if function.kernel.is_some() {
+        return if convention == Convention::Call { name + ".called" } else { name };
+    }
+    if !function.overloadable {
+        return name;
+    }
+    let spell = |function: &Function| -> String {
+        let spell = |&ty: &Ty| format!(".{}", unit.types.show(ty).replace(' ', "_"));
+        function.params.iter().map(spell).collect()
+    };
+    let params = spell(function);
+    name += &params;
+    // All records without a name are spelled alike, so the order of declaration tells them apart.
+    if params.contains(UNNAMED) {
+        let earlier = unit.functions.values().take(id.0 as usize);
+        let twins = earlier.filter(|other| other.name == function.name && spell(other) == params);
+        name += &format!(".{}", twins.count());
+    }
+    name
+}
+
 impl Callees {
     /// Declares a function of the unit, and has it lowered if it has a body.
     pub(super) fn function(
@@ -56,17 +89,7 @@ impl Callees {
         if let Some(&known) = self.declared.get(&(id, convention)) {
             return known;
         }
-        let mut name = source.symbols.text(function.name).into_owned();
-        if function.is_block {
-            name = format!("{name}.block{}", id.0);
-        }
-        if function.overloadable && function.kernel.is_none() {
-            let spelled = function.params.iter().map(|&ty| types.show(ty).replace(' ', "_"));
-            name = [name].into_iter().chain(spelled).collect::<Vec<_>>().join(".");
-        } else if function.kernel.is_some() && convention == Convention::Call {
-            name.push_str(".called");
-        }
-
+        let name = linked_name(unit, source, id, convention);
         let (mut params, mut results) = (Vec::new(), Vec::new());
         match is_large(types, function.result) {
             true => params.push(Type::PTR),

@@ -15,7 +15,7 @@ use crate::lower::Constant;
 use crate::lower::Purpose;
 use crate::source::Pos;
 use crate::symbol::{Symbol, k};
-use crate::types::{Kind, Ty};
+use crate::types::{Kind, Ty, UNNAMED};
 
 impl Parser<'_> {
     /// `(declaration | function-definition | ;)*`
@@ -95,7 +95,7 @@ impl Parser<'_> {
             ty = ty.aligned_to(align);
         }
         if let Kind::Record(id) = self.unit.types.kind(ty)
-            && self.unit.types.records[id].name.ends_with("(unnamed)")
+            && self.unit.types.records[id].name.ends_with(UNNAMED)
         {
             self.unit.types.records[id].name = self.text(name.symbol);
         }

@@ -11,7 +11,7 @@ use crate::lexer::Token;
 use crate::limits;
 use crate::source::Pos;
 use crate::symbol::{Symbol, k};
-use crate::types::{Field, Kind, Ty};
+use crate::types::{Field, Kind, Ty, UNNAMED};
 
 /// A member that has no offset yet.
 struct Member {
@@ -49,7 +49,7 @@ impl Parser<'_> {
         let (pos, mut attributes) = (self.token.pos, Attributes::default());
         let (keyword, name, known) = self.tag(&mut attributes)?;
         let ty = known.unwrap_or_else(|| {
-            let tag = name.map_or("(unnamed)".to_owned(), |name| self.text(name.symbol));
+            let tag = name.map_or(UNNAMED.to_owned(), |name| self.text(name.symbol));
             let shown = format!("{} {tag}", self.text(keyword));
             let ty = self.unit.types.declare_record(shown, keyword == k::UNION);
             name.into_iter().for_each(|name| self.scopes.bind_tag(name, (keyword, ty)));
@@ -113,7 +113,7 @@ impl Parser<'_> {
         if self.eat(k::SEMICOLON) {
             let Attributes { aligned, packed, .. } = specifiers.attributes;
             let record = self.unit.types.record(specifiers.ty);
-            if record.is_some_and(|record| record.name.ends_with("(unnamed)"))
+            if record.is_some_and(|record| record.name.ends_with(UNNAMED))
                 && specifiers.spelling[0] == k::NOTHING
             {
                 let (ty, pos) = (specifiers.ty, specifiers.pos);

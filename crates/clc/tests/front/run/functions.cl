@@ -19,6 +19,15 @@ TEST(overloads) {
     CHECK(rotate(1, 1) == -1 && rotate(1L, 1L) == 2);
 }
 
+typedef struct { int n; } *Left;
+typedef struct { int n; } *Right;
+int OVERLOAD side(Left it) { return 1; }
+int OVERLOAD side(Right it) { return 2; }
+
+TEST(overloads_on_structs_without_names) {
+    CHECK(side((Left)0) == 1 && side((Right)0) == 2);
+}
+
 inline int plain(int x) { return x + 1; }
 static inline __const int own(int x) { return x + 2; };
 int ahead();
