@@ -34,6 +34,15 @@ struct Parts {
     end: u64,
 }
 
+impl Parts {
+    /// Braces and strings set a whole object, which a designator may have gone back to.
+    fn clear_again(&mut self, ty: Ty, offset: u64) {
+        if offset < self.end {
+            self.list.push(Part { offset, ty, value: None });
+        }
+    }
+}
+
 /// Why an initialiser has no bytes, after the expression at fault.
 pub type NotConstant = (Option<ExprId>, &'static str);
 
@@ -64,9 +73,7 @@ impl Parser<'_> {
     /// `{ (designator* =)? initializer, ... }`. Gives the number of elements that it reaches.
     fn braces(&mut self, ty: Ty, offset: u64, parts: &mut Parts) -> Result<u64> {
         self.nested(|this| {
-            if offset < parts.end {
-                parts.list.push(Part { offset, ty, value: None });
-            }
+            parts.clear_again(ty, offset);
             if ty.is_vector() {
                 let value = this.vector_in_braces(ty)?;
                 return this.part(ty, offset, value, parts);
@@ -238,6 +245,7 @@ impl Parser<'_> {
         if text.len() as u64 > length + 1 {
             self.warning(pos, format!("this string is too long for {}", self.show(ty)));
         }
+        parts.clear_again(ty, offset);
         for (index, byte) in (0..length).zip(text) {
             let value = Some(self.constant(byte.into(), element, pos));
             parts.list.push(Part { offset: offset + index, ty: element, value });

@@ -33,6 +33,14 @@ TEST(omitted_braces_and_designators) {
     CHECK(scalar == 3 && none[1] == 0 && excess[0] == 1);
 }
 
+constant char renamed[2][6] = { "first", "other", [0] = "a" };
+
+TEST(a_later_string_replaces_a_whole_array) {
+    struct { char text[6]; int n; } it = { "first", 1 + zero, .text = "a" };
+    CHECK(it.text[0] == 'a' && it.text[2] == 0 && it.text[4] == 0 && it.n == 1);
+    CHECK(renamed[0][zero] == 'a' && renamed[0][2 + zero] == 0 && renamed[1][zero] == 'o');
+}
+
 void clobber(int *cells) { cells[1] = -1; }
 
 TEST(each_pass_starts_afresh) {
