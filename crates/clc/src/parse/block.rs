@@ -144,8 +144,19 @@ impl Parser<'_> {
         self.error(self.pos(id), fault)
     }
 
+    /// The object that a variable's name means here. An array is captured by its address, and is
+    /// still an array to `sizeof` and `&`.
+    pub(super) fn named_local(&mut self, id: LocalId, pos: Pos) -> Result<ExprId> {
+        let (ty, here) = (self.unit.locals[id].ty, self.capture(id, pos)?);
+        let object = self.node(ExprKind::Local(here), self.unit.locals[here].ty, pos)?;
+        if here != id && self.unit.types.element(ty).is_some() {
+            return self.node(ExprKind::Deref(object), ty, pos);
+        }
+        Ok(object)
+    }
+
     /// What stands for a variable here. Each open literal that it is outside of captures it.
-    pub(super) fn capture(&mut self, mut id: LocalId, pos: Pos) -> Result<LocalId> {
+    fn capture(&mut self, mut id: LocalId, pos: Pos) -> Result<LocalId> {
         let inside = self.blocks.open.iter().take_while(|open| open.first_local.0 <= id.0).count();
         for level in inside..self.blocks.open.len() {
             if let Some(known) = self.blocks.open[level].captures.iter().find(|it| it.0 == id) {

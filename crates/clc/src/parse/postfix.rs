@@ -85,10 +85,7 @@ impl Parser<'_> {
             None | Some(Binding::Function) if self.is(k::LPAREN) => {
                 return self.nested(|this| this.call(name));
             }
-            Some(Binding::Local(id)) => {
-                let id = self.capture(id, name.pos)?;
-                return self.node(ExprKind::Local(id), self.unit.locals[id].ty, name.pos);
-            }
+            Some(Binding::Local(id)) => return self.named_local(id, name.pos),
             Some(Binding::Global(id, ty)) => return self.node(ExprKind::Global(id), ty, name.pos),
             Some(Binding::Enumerator(value, scalar)) => {
                 return Ok(self.constant(value & scalar.ir().mask(), Ty::scalar(scalar), name.pos));

@@ -24,6 +24,8 @@ TEST(arrays_are_captured_by_address) {
     cells[1] = 10;
     bump();
     CHECK(cells[0] == 11 && near == 11);
+    int row[5] = { [4] = 7 };
+    CHECK(^{ return sizeof row; }() == 20 && ^{ return ^{ return (*&row)[4]; }(); }() == 7);
 }
 
 TEST(literals_nest) {
