@@ -49,7 +49,7 @@ impl Lowerer<'_> {
             Swizzle(vector, ref lanes) => self.swizzle(id, vector, lanes),
             Address(object) => {
                 self.addressed = Some(object);
-                let place = self.place(object);
+                let place = self.addressable(object);
                 self.at(expr.pos);
                 Self::one(self.address(place))
             }

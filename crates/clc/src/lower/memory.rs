@@ -175,6 +175,19 @@ impl<'a> Lowerer<'a> {
         Place { volatile: place.volatile || expr.ty.is_volatile, ..place }
     }
 
+    /// The place whose address an expression has. An array in a struct that is only a value, as in
+    /// `(0, *p).cells`, is private by its type, but [`Self::place`] may find it in the operand.
+    pub(super) fn addressable(&mut self, id: ExprId) -> Place {
+        let whole = &self.unit.exprs[self.unit.whole(id)];
+        let is_fresh = matches!(whole.kind, ExprKind::Call(..) | ExprKind::Conditional(..));
+        if self.unit.is_lvalue(id) || is_fresh || !self.is_large(whole.ty) {
+            return self.place(id);
+        }
+        let copy = self.temporary(self.unit.exprs[id].ty);
+        self.evaluate_into(copy, id);
+        copy
+    }
+
     /// Evaluates an operator or a call whose result is a large struct or union.
     fn large_result(&mut self, id: ExprId) -> Place {
         let expr = &self.unit.exprs[id];

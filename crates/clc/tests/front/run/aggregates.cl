@@ -28,6 +28,14 @@ TEST(operators_on_large_values) {
     CHECK(copy.parts[4].rows[99].at.y == 2 && copy.last == -1 && copy.parts[3].tail == 0);
 }
 
+int first_after_change(const int *cells, Medium *m) { m->cells[0] = 9; return cells[0]; }
+
+TEST(an_array_in_a_large_value_is_a_copy) {
+    Medium m = { .cells = { 1 + zero } }, other = m;
+    CHECK(first_after_change((zero, m).cells, &m) == 1);
+    CHECK(first_after_change((m = other).cells, &m) == 1 && m.cells[0] == 9);
+}
+
 TEST(unions) {
     Word w = { 0x3f800000 }, other = w;
     CHECK(other.real == 1 && other.bytes[3] == 0x3f);
