@@ -17,7 +17,7 @@ pub struct Attributes {
     pub weak: bool,
     pub inline: Inline,
     pub unroll: Option<u32>,
-    /// Makes a typedef a vector of so many lanes.
+    /// Makes the specifiers' type a vector of so many lanes.
     pub lanes: Option<u32>,
     pub required_size: Option<[u32; 3]>,
     pub sub_group_size: Option<u32>,

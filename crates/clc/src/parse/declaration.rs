@@ -84,13 +84,6 @@ impl Parser<'_> {
         if declarator.params.is_some() {
             return self.error(name.pos, "OpenCL C has no use for a function type");
         }
-        if let Some(lanes) = declarator.attributes.lanes {
-            let scalar = ty.as_scalar().filter(|&scalar| scalar != Scalar::Bool);
-            match scalar.and_then(|scalar| Ty::vector(scalar, lanes as usize)) {
-                Some(vector) => ty = vector.within(ty),
-                None => return self.error(name.pos, "OpenCL C has no such vector type"),
-            }
-        }
         if let Some(align) = declarator.attributes.aligned {
             ty = ty.aligned_to(align);
         }

@@ -4,6 +4,7 @@
 //! declarator of a function gives its result type and its parameters side by side.
 
 use smallvec::SmallVec;
+use weftcl_builtins::Scalar;
 use weftcl_ir::Space;
 
 use super::Parser;
@@ -77,7 +78,11 @@ impl Parser<'_> {
             is_restrict: specifiers.is_restrict,
             levels: 0,
         };
-        for (step, pos) in self.steps(&mut result)? {
+        let steps = self.steps(&mut result)?;
+        if let Some(lanes) = result.attributes.lanes {
+            result.ty = self.vector_of(result.ty, lanes, result.pos)?;
+        }
+        for (step, pos) in steps {
             if let (Step::Block(qualifiers), Some(params)) = (&step, &result.params) {
                 result.ty = self.block_type(result.ty, params, pos)?.within(*qualifiers);
                 result.params = None;
@@ -217,6 +222,14 @@ impl Parser<'_> {
         self.reach(self.unit.types.depth(pointee) + 1, pos)?;
         let pointee = pointee.in_space(pointee.space.unwrap_or(self.default_space()));
         Ok(self.unit.types.intern(Kind::Pointer(pointee)))
+    }
+
+    fn vector_of(&mut self, element: Ty, lanes: u32, pos: Pos) -> Result<Ty> {
+        let scalar = element.as_scalar().filter(|&scalar| scalar != Scalar::Bool);
+        match scalar.and_then(|scalar| Ty::vector(scalar, lanes as usize)) {
+            Some(vector) => Ok(vector.within(element)),
+            None => self.error(pos, "OpenCL C has no such vector type"),
+        }
     }
 
     pub(super) fn array_of(&mut self, element: Ty, length: Option<u64>, pos: Pos) -> Result<Ty> {

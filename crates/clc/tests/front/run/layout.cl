@@ -28,6 +28,12 @@ TEST(sizes) {
     CHECK(sizeof(int (*)[3]) == 8 && sizeof(int *[3]) == 24 && sizeof(char[2][3]) == 6);
 }
 
+TEST(a_vector_attribute_needs_no_typedef) {
+    int __attribute__((ext_vector_type(4))) one, *pointer;
+    struct { char a; short b __attribute__((ext_vector_type(2))); } member;
+    CHECK(sizeof one == 16 && sizeof *pointer == 16 && sizeof member == 8);
+}
+
 TEST(objects_are_aligned) {
     char before, own __attribute__((aligned(128)));
     local char first, shared[3] __attribute__((aligned(32)));
