@@ -196,7 +196,7 @@ pub struct Local {
 }
 
 impl Local {
-    /// What is still known of a copy.
+    /// What is still known of the copy that a block captures.
     pub fn constant_lanes(&self) -> Option<LocalConstant> {
         match &self.constant {
             Some(LocalConstant::Lanes(lanes)) => Some(LocalConstant::Lanes(lanes.clone())),
@@ -210,7 +210,7 @@ pub enum LocalConstant {
     /// The lanes of a `const` scalar, vector or sampler.
     Lanes(SmallVec<[u64; 2]>),
     /// A variable in the constant space with the same bytes.
-    Image(GlobalId),
+    Table(GlobalId),
 }
 
 pub struct Function {

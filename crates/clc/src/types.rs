@@ -294,6 +294,10 @@ impl Types {
         if let Kind::Record(id) = self.kind(ty) { Some(&self.records[id]) } else { None }
     }
 
+    pub fn is_union(&self, ty: Ty) -> bool {
+        self.record(ty).is_some_and(|record| record.is_union)
+    }
+
     pub fn is_aggregate(&self, ty: Ty) -> bool {
         matches!(self.kind(ty), Kind::Array(..) | Kind::Record(_))
     }

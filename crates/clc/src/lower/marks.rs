@@ -37,9 +37,7 @@ impl Lowerer<'_> {
         if self.wants_marks()
             && let Some(size) = element_size(&self.unit.types, ty)
         {
-            let types = &self.unit.types;
-            let innermost = std::iter::successors(Some(ty), |&ty| types.element(ty)).last();
-            let is_raw = size == 1 && innermost.is_some_and(|ty| ty.as_scalar().is_some());
+            let is_raw = size == 1 && self.unit.types.innermost(ty).as_scalar().is_some();
             let size = self.b.int(Type::I32, if is_raw { Mark::BYTES } else { size }.into());
             self.mark(Mark::Elements, &[object, size]);
         }
@@ -105,7 +103,6 @@ impl Lowerer<'_> {
 
     /// Whether the accesses that move an object of this type get a [`Mark::Bulk`].
     pub(super) fn moves_in_bulk(&self, ty: Ty) -> bool {
-        let is_union = || self.unit.types.record(ty).is_some_and(|record| record.is_union);
-        self.wants_marks() && (self.in_bulk || is_union())
+        self.wants_marks() && (self.in_bulk || self.unit.types.is_union(ty))
     }
 }

@@ -92,15 +92,15 @@ impl<'a> Lowerer<'a> {
     fn stand_in(&self, id: LocalId) -> Option<GlobalId> {
         let local = &self.unit.locals[id];
         match local.constant {
-            Some(LocalConstant::Image(image)) if !local.exposed => Some(image),
+            Some(LocalConstant::Table(table)) if !local.exposed => Some(table),
             _ => None,
         }
     }
 
     pub(super) fn local(&mut self, id: LocalId) -> Place {
         let local = &self.unit.locals[id];
-        if let Some(image) = self.stand_in(id).filter(|_| !self.evaluating || local.ty.is_const) {
-            return self.global(image);
+        if let Some(table) = self.stand_in(id).filter(|_| !self.evaluating || local.ty.is_const) {
+            return self.global(table);
         }
         self.varies = true;
         if self.evaluating {
@@ -383,8 +383,8 @@ impl<'a> Lowerer<'a> {
             return;
         }
         let (local, place, loc) = (&self.unit.locals[id], self.local(id), self.b.loc);
-        if let Some(LocalConstant::Image(image)) = local.constant {
-            let from = self.global(image);
+        if let Some(LocalConstant::Table(table)) = local.constant {
+            let from = self.global(table);
             return self.copy(place, Some(from), local.ty);
         }
         if !initializer.complete {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use weftcl_builtins::{self as builtins, Scalar};
 
 use super::Parser;
-use super::conversion::{Fit, Use};
+use super::conversion::Fit;
 use super::scope::Binding;
 use crate::ast::{ExprId, ExprKind, Exprs, FunctionId};
 use crate::diagnostics::Result;
@@ -98,7 +98,7 @@ impl Parser<'_> {
         }
         for (index, argument) in arguments.iter_mut().enumerate() {
             let param = self.unit.functions[id].params[index];
-            *argument = self.implicit(*argument, param, Use::Argument(index + 1))?;
+            *argument = self.argument(*argument, param, index)?;
             self.require_size(param, self.pos(*argument))?;
         }
         if !result.is_void() {
@@ -158,7 +158,7 @@ impl Parser<'_> {
         };
         let result = self.builtin_type(overload.result, arguments.first().copied());
         for (index, (argument, param)) in arguments.iter_mut().zip(params).enumerate() {
-            *argument = self.implicit(*argument, param, Use::Argument(index + 1))?;
+            *argument = self.argument(*argument, param, index)?;
         }
         self.node(ExprKind::Builtin(Box::new(overload), arguments), result, name.pos)
     }

@@ -163,6 +163,11 @@ impl Parser<'_> {
         self.convert(id, to)
     }
 
+    /// Converts the argument with this index, counted from zero, to its parameter's type.
+    pub(super) fn argument(&mut self, value: ExprId, param: Ty, index: usize) -> Result<ExprId> {
+        self.implicit(value, param, Use::Argument(index + 1))
+    }
+
     /// In a vector, `true` is minus one.
     fn spread_truth(&mut self, id: ExprId, to: Ty) -> Result<ExprId> {
         if self.ty(id).id != Ty::BOOL.id || !to.is_vector() {

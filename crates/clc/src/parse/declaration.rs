@@ -212,8 +212,8 @@ impl Parser<'_> {
             _ if types.is_aggregate(ty) && (is_table || ty.is_const) => {
                 let contents = self.contents(&initializer).ok().filter(|each| each.1.is_empty());
                 let name = format!("{}.first", self.text(self.unit.locals[id].name));
-                let image = contents.map(|(bytes, _)| self.constant_variable(name, ty, bytes));
-                image.map(LocalConstant::Image)
+                let table = contents.map(|(bytes, _)| self.constant_variable(name, ty, bytes));
+                table.map(LocalConstant::Table)
             }
             [ref part] if ty.is_const && !types.is_aggregate(ty) => {
                 let lanes = part.value.and_then(|value| self.evaluate(value));

@@ -6,7 +6,6 @@ use weftcl_ir::{ArgInfo, ArgKind, KernelInfo, Space};
 
 use super::Parser;
 use super::block::Closure;
-use super::conversion::Use;
 use crate::ast::{ExprId, ExprKind, Exprs, Initializer, Part};
 use crate::diagnostics::Result;
 use crate::lexer::Token;
@@ -46,10 +45,6 @@ impl Parser<'_> {
             _ => {}
         }
         Ok(arguments)
-    }
-
-    pub(super) fn argument(&mut self, value: ExprId, param: Ty, index: usize) -> Result<ExprId> {
-        self.implicit(value, param, Use::Argument(index + 1))
     }
 
     fn check_packet(&mut self, pipe: ExprId, packet: ExprId) -> Result<()> {

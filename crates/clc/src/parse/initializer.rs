@@ -139,13 +139,10 @@ impl Parser<'_> {
         }
     }
 
-    fn is_union(&self, ty: Ty) -> bool {
-        self.unit.types.record(ty).is_some_and(|record| record.is_union)
-    }
-
     fn step(&self, levels: &mut [Level]) {
         if let Some(level) = levels.last_mut() {
-            level.index = if self.is_union(level.ty) { u64::MAX } else { level.index + 1 };
+            level.index =
+                if self.unit.types.is_union(level.ty) { u64::MAX } else { level.index + 1 };
         }
     }
 
@@ -158,7 +155,7 @@ impl Parser<'_> {
     ) -> Option<(Ty, u64)> {
         loop {
             let level = *levels.last()?;
-            parts.irregular |= self.is_union(level.ty);
+            parts.irregular |= self.unit.types.is_union(level.ty);
             match (self.child(level), value) {
                 (None, _) if levels.len() == 1 => return None,
                 (None, _) => {
