@@ -49,7 +49,7 @@ fn find_sources(directory: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
         let path = entry?.path();
         if path.is_dir() {
             find_sources(&path, paths)?;
-        } else if path.extension().is_some_and(|extension| extension == "cl" || extension == "h") {
+        } else if path.extension().is_some_and(|extension| extension == "cl") {
             paths.push(path);
         }
     }

@@ -1,9 +1,8 @@
 //! The built-in functions that are written in OpenCL C, cut into chunks that compile alone.
 //!
 //! In a file under `library/`, a line `//@ name name ...` starts a chunk that defines those
-//! external symbols. The text before the first such line is a prelude to each of the file's chunks,
-//! and a `prelude.h` comes before that in all files of its directory. A chunk reaches another's
-//! symbols through prototypes; what it declares `static` is its own.
+//! external symbols. The text before the first such line is a prelude to each of the file's chunks.
+//! A chunk reaches another's symbols through prototypes; what it declares `static` is its own.
 
 struct File {
     name: &'static str,
@@ -26,14 +25,11 @@ impl Chunk {
         FILES[CHUNKS[self.0].0].name
     }
 
-    /// Its whole text, preludes included.
+    /// Its whole text, after its file's prelude.
     pub fn source(self) -> String {
         let (file, start, end) = CHUNKS[self.0];
-        let File { name, text, prelude } = FILES[file];
-        let directory = name.trim_end_matches(|c| c != '/');
-        let shared =
-            FILES.iter().find(|file| file.name.strip_prefix(directory) == Some("prelude.h"));
-        [shared.map_or("", |file| file.text), &text[..prelude], &text[start..end]].concat()
+        let File { text, prelude, .. } = FILES[file];
+        [&text[..prelude], &text[start..end]].concat()
     }
 }
 
@@ -41,9 +37,4 @@ impl Chunk {
 pub fn chunk_for(symbol: &str) -> Option<Chunk> {
     let found = SYMBOLS.binary_search_by_key(&symbol, |&(name, _)| name).ok()?;
     Some(Chunk(SYMBOLS[found].1))
-}
-
-/// Every symbol of the library, with the chunk that defines it.
-pub fn symbols() -> impl Iterator<Item = (&'static str, Chunk)> {
-    SYMBOLS.iter().map(|&(name, chunk)| (name, Chunk(chunk)))
 }
