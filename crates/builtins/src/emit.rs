@@ -2,7 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 
-use weftcl_ir::{self as ir, BinOp, Builder, Cast, Cmp, FuncId, Space, UnOp, Value};
+use weftcl_ir::{
+    self as ir, BinOp, Builder, Cast, Cmp, FuncId, HostCall, Op, Order, Query, Scope, Space, UnOp,
+    Value,
+};
 
 use crate::signature::Expand;
 use crate::{Overload, Scalar, Type, marks};
@@ -127,6 +130,32 @@ impl Emitter<'_> {
         let params: Vec<_> = args.iter().map(|&arg| self.ty(arg)).collect();
         let callee = (self.unit.declare)(symbol, &params, results);
         self.call(callee, args, results)
+    }
+}
+
+/// The device.
+impl Emitter<'_> {
+    /// Calls the device, with each operand zero-extended, and gives the result as a `ty`.
+    pub fn host(&mut self, call: HostCall, operands: &[Value], ty: ir::Type) -> Value {
+        let operands = self.map(operands, |e, operand| e.resize(ir::Type::I64, operand, false));
+        let result = self.inst(Op::Host(call), ir::Type::I64, &operands);
+        self.resize(ty, result, false)
+    }
+
+    pub fn query(&mut self, query: Query, dimension: u8) -> Value {
+        self.inst(Op::Query(query, dimension), ir::Type::I64, &[])
+    }
+
+    /// Waits for the work-group.
+    pub fn barrier(&mut self) {
+        self.inst(Op::Barrier, ir::Type::Void, &[]);
+    }
+
+    /// A relaxed fence is nothing.
+    pub fn fence(&mut self, order: Order, scope: Scope) {
+        if order != Order::Relaxed {
+            self.inst(Op::Fence(order, scope), ir::Type::Void, &[]);
+        }
     }
 }
 

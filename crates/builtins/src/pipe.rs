@@ -10,7 +10,7 @@
 //!
 //! A reservation has its first slot in the low half, and its number of packets in the high half.
 
-use weftcl_ir::{self as ir, AccessQualifier, BinOp, Cast, Cmp, HostCall, Op, Space, Value};
+use weftcl_ir::{self as ir, AccessQualifier, BinOp, Cast, Cmp, HostCall, Space, Value};
 
 use crate::emit::Emitter;
 use crate::families::sub_group::{self, Lanes};
@@ -113,15 +113,6 @@ fn packet_bytes(pipe: Type) -> u32 {
     if let Type::Pipe(_, bytes) = pipe { bytes } else { 0 }
 }
 
-impl Emitter<'_> {
-    /// Calls the device, with each operand zero-extended, and gives the result as a `ty`.
-    pub(crate) fn host(&mut self, call: HostCall, operands: &[Value], ty: ir::Type) -> Value {
-        let operands = self.map(operands, |e, operand| e.resize(ir::Type::I64, operand, false));
-        let result = self.inst(Op::Host(call), ir::Type::I64, &operands);
-        self.resize(ty, result, false)
-    }
-}
-
 fn transfer(e: &mut Emitter, args: &[Value], plain: HostCall, reserved: HostCall) -> Value {
     let bytes = i64::from(packet_bytes(e.overload.params[0]));
     let &[pipe, reservation, index, packet] = args else {
@@ -168,7 +159,7 @@ fn commit_for_group(e: &mut Emitter, args: &[Vec<Value>]) {
     if is_for_sub_group(e) {
         sub_group::barrier(e);
     } else {
-        e.inst(Op::Barrier, ir::Type::Void, &[]);
+        e.barrier();
     }
     let leads = leads(e);
     e.when(leads, |e| commit(e, args));

@@ -12,7 +12,7 @@
 
 use weftcl_ir::BinOp::{self, *};
 use weftcl_ir::sub_group::{MAX_WIDTH, identity};
-use weftcl_ir::{Access, Cast, Cmp, Op, Query, Space, SubGroupOp, Type, Value};
+use weftcl_ir::{Access, Cast, Cmp, Query, Space, SubGroupOp, Type, Value};
 
 use super::sub_group::{Lanes, together};
 use super::sub_group_arithmetic::{named_operation, reorder};
@@ -146,14 +146,14 @@ pub fn broadcast(e: &mut Emitter, a: &[Value]) -> Value {
     for (dimension, &wanted) in (0..).zip(&a[1..]) {
         let own = match a.len() {
             2 => local_linear_id(e),
-            _ => e.inst(Op::Query(Query::LocalId, dimension), Type::I64, &[]),
+            _ => e.query(Query::LocalId, dimension),
         };
         let same = e.cmp(Cmp::Eq, own, wanted);
         chosen = e.binary(And, chosen, same);
     }
-    barrier(e);
+    e.barrier();
     e.when(chosen, |e| answers.set(e, zero, a[0]));
-    barrier(e);
+    e.barrier();
     answers.get(e, zero)
 }
 
@@ -166,7 +166,7 @@ impl Collective {
             e.binary(self.op, so_far, item)
         };
         items.set(e, self.id, value);
-        barrier(e);
+        e.barrier();
         let heads_column = e.cmp(Cmp::ULt, self.id, columns);
         e.when(heads_column, |e| {
             let (own, unit) = (items.get(e, self.id), self.unit(e));
@@ -178,14 +178,14 @@ impl Collective {
             });
             items.set(e, self.id, column);
         });
-        barrier(e);
+        e.barrier();
         let is_first = e.cmp(Cmp::Eq, self.id, zero);
         e.when(is_first, |e| {
             let (first, end) = (items.get(e, zero), e.binary(UMin, self.size, columns));
             let total = fold(e, (one, end, 1), first, with_item);
             answers.set(e, zero, total);
         });
-        barrier(e);
+        e.barrier();
         answers.get(e, zero)
     }
 
@@ -193,7 +193,7 @@ impl Collective {
     fn scan_in_one_thread(self, e: &mut Emitter, value: Value) -> Value {
         let (items, zero) = (Array::items(e, value), e.int(Type::I32, 0));
         items.set(e, self.id, value);
-        barrier(e);
+        e.barrier();
         let is_first = e.cmp(Cmp::Eq, self.id, zero);
         e.when(is_first, |e| {
             let start = if self.reach == Reach::Exclusive { self.nothing } else { self.unit(e) };
@@ -215,7 +215,7 @@ impl Collective {
                 so_far
             });
         });
-        barrier(e);
+        e.barrier();
         items.get(e, self.id)
     }
 
@@ -237,7 +237,7 @@ impl Collective {
         let last_of_lanes = e.binary(UMin, last_of_lanes, last_id);
         let has_total = e.cmp(Cmp::Eq, self.id, last_of_lanes);
         e.when(has_total, |e| totals.set(e, sub_group, own));
-        barrier(e);
+        e.barrier();
         let leads = e.cmp_imm(Cmp::Eq, sub_group, 0);
         e.when(leads, |e| {
             let (exists, total) = (e.cmp(Cmp::ULe, lane, last_sub_group), totals.get(e, lane));
@@ -245,7 +245,7 @@ impl Collective {
             let combined = together(e, Lanes::All, across, ty, &[total]);
             answers.set(e, lane, combined);
         });
-        barrier(e);
+        e.barrier();
         if self.reach == Reach::All {
             let zero = e.int(Type::I32, 0);
             return answers.get(e, zero);
@@ -272,10 +272,6 @@ impl Collective {
         let ty = e.ty(self.nothing);
         e.func.constant(ty, identity(self.op, ty).unwrap_or(0))
     }
-}
-
-fn barrier(e: &mut Emitter) {
-    e.inst(Op::Barrier, Type::Void, &[]);
 }
 
 /// A loop over indices that carries one value, and gives the last.

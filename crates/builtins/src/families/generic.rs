@@ -1,6 +1,6 @@
 //! What can be asked of a pointer into the generic address space.
 
-use weftcl_ir::{self as ir, Cmp, HostCall, Op, Space, Value};
+use weftcl_ir::{self as ir, Cmp, HostCall, Space, Value};
 
 use crate::emit::Emitter;
 use crate::signature::{Expand::Each, *};
@@ -39,7 +39,7 @@ fn result(choice: &Choice, space: Space) -> Option<Type> {
 /// The pointer if it points into the space, and otherwise null.
 fn narrowed(e: &mut Emitter, pointer: Value, space: Space) -> Value {
     let found = match e.space(0) {
-        Space::Generic => e.inst(Op::Host(HostCall::SpaceOf), ir::Type::I64, &[pointer]),
+        Space::Generic => e.host(HostCall::SpaceOf, &[pointer], ir::Type::I64),
         named => e.int(ir::Type::I64, named as i64),
     };
     let (is_there, null) = (e.cmp_imm(Cmp::Eq, found, space as i64), e.int(ir::Type::PTR, 0));

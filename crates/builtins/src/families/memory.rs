@@ -1,6 +1,6 @@
 //! Vector loads and stores, asynchronous copies, barriers and fences.
 
-use weftcl_ir::{self as ir, Access, BinOp, Cmp, Op, Order, Scope, Space, Value};
+use weftcl_ir::{self as ir, Access, BinOp, Cmp, Order, Scope, Space, Value};
 
 use super::convert::narrow;
 use super::{atomic, work_item};
@@ -53,10 +53,10 @@ pub const ROWS: &[Row] = &[
         ],
         Whole(|e, a| copy(e, a, Some(a[3][0]))),
     ),
-    row("wait_group_events", &[plain(&[INT, EVENTS], VOID)], Effect(|e, _| barrier(e))),
+    row("wait_group_events", &[plain(&[INT, EVENTS], VOID)], Effect(|e, _| e.barrier())),
     // Only a hint, and the processor's own prefetcher needs none.
     row("prefetch", &[any(NUMBERS, &[GLOBAL, SIZE], VOID)], Effect(|_, _| {})),
-    row("barrier", &[plain(&[UINT], VOID)], Effect(|e, _| barrier(e))),
+    row("barrier", &[plain(&[UINT], VOID)], Effect(|e, _| e.barrier())),
     row(
         "work_group_barrier",
         &[plain(&[UINT], VOID), plain(&[UINT, INT], VOID)],
@@ -66,12 +66,12 @@ pub const ROWS: &[Row] = &[
     row(
         "mem_fence read_mem_fence write_mem_fence",
         &[plain(&[UINT], VOID)],
-        Effect(|e, _| fence(e, Order::AcqRel, Scope::Device)),
+        Effect(|e, _| e.fence(Order::AcqRel, Scope::Device)),
     ),
     row(
         "atomic_work_item_fence",
         &[plain(&[UINT, INT, INT], VOID)],
-        Effect(|e, a| fence(e, atomic::order(e, a[1][0]), atomic::scope(e, a[2][0]))),
+        Effect(|e, a| e.fence(atomic::order(e, a[1][0]), atomic::scope(e, a[2][0]))),
     ),
 ];
 
@@ -157,22 +157,12 @@ fn copy(e: &mut Emitter, args: &[Vec<Value>], stride: Option<Value>) -> Vec<Valu
     args[args.len() - 1].clone()
 }
 
-fn barrier(e: &mut Emitter) {
-    e.inst(Op::Barrier, ir::Type::Void, &[]);
-}
-
 fn scoped_barrier(e: &mut Emitter, args: &[Vec<Value>]) {
     let scope = args.get(1).map_or(Scope::WorkGroup, |scope| atomic::scope(e, scope[0]));
     if scope <= Scope::WorkGroup {
-        return barrier(e);
+        return e.barrier();
     }
-    fence(e, Order::Release, scope);
-    barrier(e);
-    fence(e, Order::Acquire, scope);
-}
-
-fn fence(e: &mut Emitter, order: Order, scope: Scope) {
-    if order != Order::Relaxed {
-        e.inst(Op::Fence(order, scope), ir::Type::Void, &[]);
-    }
+    e.fence(Order::Release, scope);
+    e.barrier();
+    e.fence(Order::Acquire, scope);
 }

@@ -144,7 +144,7 @@ pub fn together(e: &mut Emitter, lanes: Lanes, op: SubGroupOp, ty: Type, args: &
 }
 
 fn query(e: &mut Emitter, query: Query, dimension: u8) -> Value {
-    let answer = e.inst(Op::Query(query, dimension), Type::I64, &[]);
+    let answer = e.query(query, dimension);
     e.cast(Cast::Trunc, Type::I32, answer)
 }
 
@@ -195,9 +195,9 @@ fn scoped_barrier(e: &mut Emitter, args: &[Vec<Value>]) {
     if scope <= Scope::SubGroup {
         return barrier(e);
     }
-    e.inst(Op::Fence(Order::Release, scope), Type::Void, &[]);
+    e.fence(Order::Release, scope);
     barrier(e);
-    e.inst(Op::Fence(Order::Acquire, scope), Type::Void, &[]);
+    e.fence(Order::Acquire, scope);
 }
 
 fn ballot(e: &mut Emitter, lanes: Lanes, holds: Value) -> Value {

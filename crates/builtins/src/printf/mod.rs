@@ -7,7 +7,7 @@
 mod directive;
 mod number;
 
-use weftcl_ir::{self as ir, Access, Cast, HostCall, Op, Space, Value};
+use weftcl_ir::{self as ir, Access, Cast, HostCall, Space, Value};
 
 use self::directive::Directive;
 use crate::emit::Emitter;
@@ -53,8 +53,7 @@ fn call(e: &mut Emitter, args: &[Vec<Value>]) -> Vec<Value> {
         e.store(Access::natural(Space::Private, ir::Type::I64), address, word);
     }
     let bytes = e.int(ir::Type::I64, bytes);
-    let status = e.inst(Op::Host(HostCall::Printf), ir::Type::I64, &[args[0][0], packed, bytes]);
-    vec![e.cast(Cast::Trunc, ir::Type::I32, status)]
+    vec![e.host(HostCall::Printf, &[args[0][0], packed, bytes], ir::Type::I32)]
 }
 
 /// The packed arguments that are left.
