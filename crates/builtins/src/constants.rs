@@ -57,10 +57,10 @@ pub const MACROS: &[(&str, &str)] = &[
     ("ATOMIC_FLAG_INIT", "0"),
 ];
 
-/// Predefined names of integer types. The first two are the types of the [`ENUMERATORS`].
+/// Predefined names of integer types. The first two hold the [`ENUMERATORS`].
 pub const ENUM_TYPES: [&str; 3] = ["memory_order", "memory_scope", "cl_mem_fence_flags"];
 
-/// Predefined enumerators, from OpenCL C 2.0 on. Each is an index into the IR's list of its kind.
+/// Predefined enumerators, in every version. Each is an index into the IR's list of its kind.
 pub const ENUMERATORS: &[(&str, i32)] = &[
     ("memory_order_relaxed", Order::Relaxed as i32),
     ("memory_order_acquire", Order::Acquire as i32),

@@ -41,7 +41,7 @@ static ROWS: LazyLock<FxHashMap<&str, &Row>> = LazyLock::new(|| {
     rows.flat_map(|row| row.names.split_whitespace().map(move |name| (name, row))).collect()
 });
 
-/// Whether a built-in function has this name. A program's own declaration should hide it.
+/// Whether a built-in function has this name, on any device and in any version of the language.
 pub fn is_builtin(name: &str) -> bool {
     find(name).is_some()
 }

@@ -5,7 +5,7 @@ use crate::{
     AtomicOp, Builder, FuncId, Function, Module, Op, Query, RelocTarget, Space, SubGroupOp, Type,
 };
 
-const MEET: Op = Op::SubGroup(SubGroupOp::Barrier);
+const LANE_BARRIER: Op = Op::SubGroup(SubGroupOp::Barrier);
 
 impl Module {
     /// The functions that a kernel reaches.
@@ -41,7 +41,7 @@ impl Module {
         let may_lock = has(
             |op| matches!(op, Op::Atomic(it) if matches!(it.op, AtomicOp::CmpXchg | AtomicOp::Xchg)),
         );
-        let in_local = !has(|op| matches!(op, Op::Barrier | MEET))
+        let in_local = !has(|op| matches!(op, Op::Barrier | LANE_BARRIER))
             && has(|op| writes_local(op) == Some(false));
         let info = self.functions[kernel].kernel.as_ref();
         let has_width = info.is_some_and(|info| info.sub_group_size.is_some());
@@ -75,9 +75,9 @@ fn add_meetings(func: &mut Function, in_local: bool, at_signals: bool) {
         for inst in std::mem::take(&mut func.blocks[block].insts) {
             let (op, loc) = (func.op(inst), func.values[inst].loc);
             let turns = writes_local(op).is_some_and(|writes| last.replace(writes) != Some(writes));
-            let has_met = previous.replace(op) == Some(MEET);
+            let has_met = previous.replace(op) == Some(LANE_BARRIER);
             if !has_met && ((in_local && turns) || (at_signals && signals(op))) {
-                Builder { func, block, loc }.inst(MEET, Type::Void, &[]);
+                Builder { func, block, loc }.inst(LANE_BARRIER, Type::Void, &[]);
             }
             func.blocks[block].insts.push(inst);
         }

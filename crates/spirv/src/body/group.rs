@@ -189,15 +189,12 @@ impl<'a> Body<'a, '_> {
             let args = [self.argument(id, false)?, index.clone()];
             self.builtin_by_lane("sub_group_shuffle", &args)
         };
-        let (lows, highs) = (shuffle(low)?, if high == low { Args::new() } else { shuffle(high)? });
+        let lows = shuffle(low)?;
         if high == low {
             return Ok(lows);
         }
-        Ok(lows
-            .into_iter()
-            .zip(highs)
-            .map(|(low, high)| self.b.select(is_low, low, high))
-            .collect())
+        let pairs = lows.into_iter().zip(shuffle(high)?);
+        Ok(pairs.map(|(low, high)| self.b.select(is_low, low, high)).collect())
     }
 
     /// A block is an array of rows, each with one element for each work-item of the sub-group.
