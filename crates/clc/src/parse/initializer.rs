@@ -3,6 +3,7 @@
 //! Within one pair of braces a stack of levels says which part comes next. A designator resets the
 //! stack, and a value that is smaller than the next part pushes the levels whose braces it omits.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weftcl_builtins::Scalar;
 use weftcl_ir::{self as ir, Reloc, RelocTarget, Space};
@@ -15,7 +16,7 @@ use crate::lexer;
 use crate::limits;
 use crate::lower::Constant;
 use crate::symbol::k;
-use crate::types::{Kind, Ty};
+use crate::types::{Kind, Ty, TypeId};
 
 /// An aggregate, and the index of its element or member that comes next.
 #[derive(Clone, Copy)]
@@ -32,6 +33,8 @@ struct Parts {
     irregular: bool,
     /// The end of the furthest part.
     end: u64,
+    /// The index of the member that each union holds so far, by the union's offset and type.
+    members: FxHashMap<(u64, TypeId), u64>,
 }
 
 impl Parts {
@@ -39,6 +42,13 @@ impl Parts {
     fn clear_again(&mut self, ty: Ty, offset: u64) {
         if offset < self.end {
             self.list.push(Part { offset, ty, value: None });
+        }
+    }
+
+    /// Going on to another member of a union discards what the last one was given.
+    fn choose_member(&mut self, Level { ty, offset, index }: Level) {
+        if self.members.insert((offset, ty.id), index).is_some_and(|last| last != index) {
+            self.clear_again(ty, offset);
         }
     }
 }
@@ -102,6 +112,8 @@ impl Parser<'_> {
                 levels[0].index = u64::MAX;
             } else if let Some((ty, offset)) = self.next_part(&mut levels, value, parts) {
                 length = length.max(levels[0].index + 1);
+                let unions = levels.iter().filter(|level| self.unit.types.is_union(level.ty));
+                unions.for_each(|&level| parts.choose_member(level));
                 match value {
                     Some(value) => self.part(ty, offset, value, parts)?,
                     None => self.braces(ty, offset, parts)?,

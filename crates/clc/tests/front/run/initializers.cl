@@ -41,6 +41,15 @@ TEST(a_later_string_replaces_a_whole_array) {
     CHECK(renamed[0][zero] == 'a' && renamed[0][2 + zero] == 0 && renamed[1][zero] == 'o');
 }
 
+typedef union { struct { int a, b; } one; struct { int c, d; } other; } Either;
+constant Either changed = { .one.a = 5, .other.d = 7 };
+
+TEST(another_member_of_a_union_starts_from_zero) {
+    Either last = { { 5 + zero, 6 }, .other.d = 7 }, both = { .other.c = 5 + zero, .other.d = 7 };
+    CHECK(last.other.c == 0 && last.other.d == 7 && both.other.c == 5 && both.other.d == 7);
+    CHECK(changed.other.c == 0 && changed.other.d == 7);
+}
+
 void clobber(int *cells) { cells[1] = -1; }
 
 TEST(each_pass_starts_afresh) {
