@@ -20,9 +20,24 @@ pub struct Header<'a> {
 }
 
 impl Header<'_> {
-    /// The range of a parameter that starts within `start` and goes round by `back`. It is known
-    /// for one that halves, and for one that steps towards the bound that the loop tests.
-    pub fn range(&self, index: usize, start: Range, back: EdgeId) -> Range {
+    /// The range of a parameter that starts within `start` and goes round by the edges `back`.
+    pub fn range(&self, index: usize, start: Range, back: &[EdgeId]) -> Range {
+        let mut range = start;
+        // Each edge may go on from where another has left the parameter. That settles, since bounds
+        // only widen, and only to those of the loop's constants and tests.
+        loop {
+            let ends = back.iter().map(|&edge| self.range_along(index, range, edge));
+            let wider = ends.fold(range, Range::union);
+            if wider == range || back.len() == 1 {
+                return wider;
+            }
+            range = wider;
+        }
+    }
+
+    /// Where any number of trips by one edge may take a parameter from `start`. That is known for
+    /// one that halves, and for one that steps towards the bound that the loop tests.
+    fn range_along(&self, index: usize, start: Range, back: EdgeId) -> Range {
         let func = self.func;
         let (param, next) = (func.blocks[self.block].params[index], back.get(func).args[index]);
         let (ty, full) = (func.ty(param), Range::full(func.ty(param)));
@@ -73,8 +88,8 @@ impl Header<'_> {
     fn tested(&self, tested: Value, back: EdgeId) -> Range {
         let (func, ty) = (self.func, self.func.ty(tested));
         let mut range = Range::full(ty);
-        let above = |&block: &Block| (block != self.block).then(|| self.dominators.parent[block]);
-        let later = std::iter::successors(Some(back.from), above).filter(|&it| it != self.block);
+        let parent = |&block: &Block| (block != self.block).then(|| self.dominators.parent[block]);
+        let later = std::iter::successors(Some(back.from), parent).filter(|&it| it != self.block);
         for from in later.take(LAST_BLOCKS).chain([self.block]) {
             let Terminator::Branch(condition, edges) = &func.blocks[from].term else { continue };
             let leads_back = |index: &usize| {

@@ -184,8 +184,7 @@ impl Pass<'_> {
                     replacements,
                     block,
                 };
-                let ranges = back.iter().map(|&edge| header.range(index, start, edge));
-                let range = ranges.fold(start, Range::union);
+                let range = header.range(index, start, &back);
                 facts.define(param, range);
             }
         }

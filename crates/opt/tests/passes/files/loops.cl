@@ -175,3 +175,37 @@ kernel void count_and_value(global int *p) {
     } while (goes_on & (n++ < last));
     p[get_global_id(0) + 100] = result + x;
 }
+
+// One way round starts the mask anew, and the other shifts it on from there.
+// count: loop = 1
+kernel void reloaded_mask(global int *p, int n) {
+    uint mask = 1, sum = 0;
+    while (n-- > 0) {
+        sum += (mask & 0x40) != 0;
+        if (mask == 1) {
+            p[1] = n;
+            mask = 0x80;
+        } else {
+            p[2] = n;
+            mask >>= 1;
+        }
+    }
+    p[0] = sum;
+}
+
+// A counter that steps from where another edge has put it has other low bits.
+// count: loop = 1
+kernel void restarted_counter(global int *p, int n) {
+    int at = 0, sum = 0;
+    while (n-- > 0 && at < 20) {
+        sum += at & 32;
+        if (at == 0) {
+            p[1] = n;
+            at = -128;
+        } else {
+            p[2] = n;
+            at += 4;
+        }
+    }
+    p[0] = sum;
+}
