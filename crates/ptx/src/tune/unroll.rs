@@ -141,14 +141,19 @@ fn find_tests(
     tests
 }
 
+/// Trips go together only if their step is less, so that the largest factor cannot make it wrap.
+fn step_limit(ty: Type) -> i64 {
+    1 << (ty.bits() - 5)
+}
+
 impl Test {
-    /// How many trips pass, if that is known and the counter does not wrap.
+    /// How many trips pass, if that is known, the counter does not wrap and they may go together.
     fn trips(&self, func: &Function, start: Value) -> Option<u64> {
         let ty = func.ty(start);
         let natural = |value| func.as_const(value).filter(|&bits| bits < 1 << 30).map(|n| n as i64);
         let (start, bound) = (natural(start)?, natural(self.bound)?);
         let step = Some(ty.signed(func.as_const(self.step)?))
-            .filter(|step| (1..1 << 30).contains(step))?;
+            .filter(|step| (1..step_limit(ty)).contains(step))?;
         let end = bound + i64::from(matches!(self.cmp, Cmp::SLe | Cmp::ULe));
         self.rises.then(|| ((end - start).max(0) as u64).div_ceil(step as u64))
     }
@@ -174,7 +179,7 @@ impl Test {
     fn limit(&self, b: &mut Builder, factor: u64) -> (Value, Value) {
         let ty = b.ty(self.step);
         let size = b.binary_imm(Mul, self.step, if self.rises { 1 } else { -1 });
-        let modest = b.cmp_imm(Cmp::ULt, size, 1 << (ty.bits() - 5));
+        let modest = b.cmp_imm(Cmp::ULt, size, step_limit(ty));
         let span = b.binary_imm(Mul, self.step, factor as i64 - 1);
         let limit = b.binary(Sub, self.bound, span);
         let less = if matches!(self.cmp, Cmp::SLt | Cmp::SLe) { Cmp::SLt } else { Cmp::ULt };

@@ -85,3 +85,18 @@ kernel void ragged(global const float *in, global float *out, int n) {
         sum += in[k];
     out[get_global_id(0)] = sum;
 }
+
+#define FOUR_TIMES(step) step; step; step; step
+
+// Steps this long may not go together, so the loop stays although four divides its trips.
+// run: global=32
+// plan: 1x1x1
+// count: st.global = 1
+kernel void long_steps(global uint *p) {
+    uint x = p[get_global_id(0)];
+    for (int i = 0; i < 1 << 29; i += 1 << 27) {
+        FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(x = x * x + (x >> 3))));
+        x += i;
+    }
+    p[get_global_id(0)] = x;
+}
