@@ -17,6 +17,8 @@ pub struct Kernel {
     pub(crate) locals: LocalLayout,
     pub(crate) variables: Variables,
     pub(crate) subjects: Subjects,
+    /// Whether it has local variables or local arguments, which generic pointers may reach.
+    pub(crate) has_local_memory: bool,
     /// Whether nothing in the kernel can tell how work-items are grouped.
     pub(crate) ungrouped: bool,
 }
@@ -27,9 +29,12 @@ impl Kernel {
         let (mut module, id) = weftcl_opt::extract(program, id);
         module.functions[id].kernel.iter_mut().for_each(|info| info.sub_group_size = Some(WARP));
         let locals = LocalLayout::new(&module, id);
-        let ungrouped = locals.size == 0 && !ops(&module).any(involves_group);
-        let subjects = Subjects::new(&module, id, ungrouped);
-        Self { variables: Variables::new(program), module, id, locals, subjects, ungrouped }
+        let is_local = |arg: &ArgInfo| arg.kind == ArgKind::Pointer(Space::Local);
+        let has_local_memory = locals.size > 0 || args(&module.functions[id]).iter().any(is_local);
+        let ungrouped = !has_local_memory && !ops(&module).any(involves_group);
+        let (subjects, variables) =
+            (Subjects::new(&module, id, ungrouped), Variables::new(program));
+        Self { module, id, locals, variables, subjects, has_local_memory, ungrouped }
     }
 
     /// The size of its own local variables.

@@ -44,7 +44,9 @@ impl Kernel {
             done.ok_or(Error::Unsupported("this many work-items in a thread"))?;
         }
         if mapping.rounds > 1 {
-            unit.run("rounds", |func| pool::run_rounds(func, mapping.rounds, &known));
+            unit.run("rounds", |func| {
+                pool::run_rounds(func, mapping.rounds, self.has_local_memory, &known)
+            });
         }
         let resident = known
             .local_size

@@ -50,9 +50,11 @@ pub fn find_poolable(func: &Function, known: &Known) -> Vec<Value> {
 }
 
 /// Repeats a kernel for each [`Machine::Round`]. Its barriers must be reached by all threads alike.
-pub fn run_rounds(func: &mut Function, rounds: u32, known: &Known) {
+///
+/// The rounds use the same local memory, so if there is any, each waits for the one before it.
+pub fn run_rounds(func: &mut Function, rounds: u32, has_local_memory: bool, known: &Known) {
     let updates = find_poolable(func, known);
-    let shares = crate::kernel::ops_of(func).any(|op| op == Op::Barrier);
+    let shares = has_local_memory || crate::kernel::ops_of(func).any(|op| op == Op::Barrier);
     let (body, latch, exit) = (vacate_entry(func), func.new_block(), func.new_block());
     for block in func.blocks.keys().filter(|&block| block != exit) {
         if let term @ Terminator::Return(_) = &mut func.blocks[block].term {

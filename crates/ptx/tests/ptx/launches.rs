@@ -47,6 +47,40 @@ fn groups_that_differ_in_size_and_ids_beyond_32_bits() {
 }
 
 #[test]
+fn groups_keep_apart_a_local_argument_that_only_generic_pointers_reach() {
+    let loaded = load(
+        "int swap(int *cells, int at, int value) { cells[at] = value; return cells[at + value]; }
+        kernel void k(global int *p, local int *cells) {
+            p[get_global_id(0)] = swap(cells, get_global_id(0) % 4, p[get_global_id(0)]); }",
+    );
+    let mut out = Buffer::zeros(4 * 64);
+    let args = [Arg::Buffer(out.memory()), Arg::Local(16)];
+    let launch = loaded.launch(range([64, 1, 1], [4, 1, 1]), &args);
+    for code in loaded.codes(&launch).take(4) {
+        assert!(code.describe().contains("group"), "{}", code.describe());
+        loaded.run(&code, &launch);
+    }
+}
+
+#[test]
+fn rounds_that_reuse_local_memory_wait_for_each_other() {
+    let loaded = load(
+        "kernel void k(global uint *total, global const uint *in) {
+            local uint cells[128];
+            uint own = (get_local_id(0) + get_group_id(0)) % 128, x = in[get_global_id(0)];
+            cells[own] = x + 1;
+            atomic_add(total, cells[own + x]); }",
+    );
+    let (mut total, mut zeros) = (Buffer::zeros(4), Buffer::zeros(4 * 512));
+    let args = [Arg::Buffer(total.memory()), Arg::Buffer(zeros.memory())];
+    let launch = loaded.launch(range([512, 1, 1], [128, 1, 1]), &args);
+    let code = loaded.codes(&launch).find(|code| code.describe().contains("rounds")).unwrap();
+    assert!(code.text.contains("bar.sync"), "{}", code.text);
+    loaded.run(&code, &launch);
+    assert_eq!(total.words()[0], 512);
+}
+
+#[test]
 fn recursion_sees_ids_and_variables() {
     let source = "constant ulong steps[2] = {5, 7};
         ulong down(int n) { return n == 0 ? get_global_id(0) : 2 * down(n - 1) + steps[n & 1]; }
