@@ -6,7 +6,7 @@ use weftcl_ir::{
 };
 
 use crate::Known;
-use crate::context::split;
+use crate::inspect::split_constant;
 
 /// The object that a pointer was derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +51,6 @@ impl Place {
 /// A snapshot of one function. It knows nothing of values that are made later.
 pub struct Aliasing {
     roots: Table<Value, Option<Root>>,
-    splits: Table<Value, (Value, i64)>,
     places: Table<Value, Option<u32>>,
     place_list: Vec<Place>,
     escapes: Table<Slot, bool>,
@@ -72,7 +71,6 @@ impl Aliasing {
         });
         let mut this = Self {
             roots: find_roots(func, &cfg),
-            splits: func.values.keys().map(|value| split(func, value)).collect(),
             places: Table::filled(func.values.len(), None),
             place_list: Vec::new(),
             escapes: Table::filled(func.slots.len(), false),
@@ -87,7 +85,7 @@ impl Aliasing {
             };
             let (address, ty) =
                 (func.args(inst)[0], func.ty(*func.args(inst).get(1).unwrap_or(&inst)));
-            let (root, (base, offset)) = (this.root(address), this.split(address));
+            let (root, (base, offset)) = (this.root(address), split_constant(func, address));
             this.places[inst] = Some(this.place_list.len() as u32);
             this.place_list.push(Place {
                 space,
@@ -106,11 +104,6 @@ impl Aliasing {
         self.roots.get(pointer).copied().flatten().unwrap_or(Root::Unknown)
     }
 
-    /// A pointer as another pointer and a constant number of bytes.
-    pub fn split(&self, pointer: Value) -> (Value, i64) {
-        self.splits.get(pointer).copied().unwrap_or((pointer, 0))
-    }
-
     /// Whether a slot may be reached other than by this function's accesses with it as their root.
     pub fn escapes(&self, slot: Slot) -> bool {
         self.escapes.get(slot).copied().unwrap_or(true)
@@ -121,19 +114,13 @@ impl Aliasing {
         Some(&self.place_list[(*self.places.get(access)?)? as usize])
     }
 
-    /// Whether two instructions may touch the same bytes, with one of them writing.
-    ///
-    /// It speaks of one work-item, and of one value for each SSA name: not of different work-items
-    /// or trips of a loop. For those, ask [`Self::may_share_object`].
-    pub fn may_alias(&self, a: Value, b: Value) -> bool {
-        self.place(a).zip(self.place(b)).is_none_or(|(a, b)| self.may_overlap(a, b))
-    }
-
-    /// Like [`Self::may_alias`], by spaces and roots alone.
+    /// Whether two instructions may touch the same object, going by spaces and roots alone. So it
+    /// also holds for different work-items and trips of a loop.
     pub fn may_share_object(&self, a: Value, b: Value) -> bool {
         self.place(a).zip(self.place(b)).is_none_or(|(a, b)| self.share_object(a, b))
     }
 
+    /// Whether two places may have a byte in common, for one work-item and one value of each SSA name.
     pub(crate) fn may_overlap(&self, a: &Place, b: &Place) -> bool {
         let distance = match (a.element, b.element) {
             _ if !self.share_object(a, b) => return false,

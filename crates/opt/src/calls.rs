@@ -1,10 +1,11 @@
 //! The call graph: its order, and what callers need to know about each function.
 
 use weftcl_ir::{
-    BinOp, FuncId, Function, Inline, Module, Op, RelocTarget, Space, SubGroupOp, Table, Value,
+    FuncId, Function, Inline, Module, Op, RelocTarget, Space, SubGroupOp, Table, Value,
 };
 
 use crate::edit::{insts, size};
+use crate::inspect::origin;
 
 /// What code may do to memory that others can see. Each kind includes the ones before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,11 +77,8 @@ impl Summary {
 }
 
 /// Whether a pointer plainly points into the function's own frame.
-fn is_own(func: &Function, mut pointer: Value) -> bool {
-    while func.op(pointer) == Op::Binary(BinOp::PtrAdd) {
-        pointer = func.args(pointer)[0];
-    }
-    matches!(func.op(pointer), Op::SlotAddr(_))
+fn is_own(func: &Function, pointer: Value) -> bool {
+    matches!(func.op(origin(func, pointer)), Op::SlotAddr(_))
 }
 
 /// The defined functions that a kernel reaches.

@@ -1,8 +1,9 @@
 //! What passes know beyond the function in hand: the launch, the variables and the callees.
 
-use weftcl_ir::{Access, BinOp, Function, Global, GlobalId, Op, Space, Table, Type, Value};
+use weftcl_ir::{Access, Function, Global, GlobalId, Op, Space, Table, Type, Value};
 
 use crate::calls::{Effects, Summaries};
+use crate::inspect::split_constant;
 use crate::{Known, KnownArg};
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ impl Context<'_> {
         if access.volatile || !access.space.may_overlap(Space::Constant) {
             return None;
         }
-        let (base, offset) = split(func, address);
+        let (base, offset) = split_constant(func, address);
         let start = usize::try_from(offset).ok()?;
         let mut span = (start..start + ty.bytes() as usize).rev();
         let append = |bits: u64, byte: u8| bits << 8 | u64::from(byte);
@@ -53,16 +54,4 @@ impl Context<'_> {
 pub fn argument(func: &Function, value: Value) -> Option<usize> {
     func.kernel.as_ref().filter(|_| func.op(value) == Op::Param)?;
     func.blocks[Function::ENTRY].params.iter().position(|&param| param == value)
-}
-
-/// A pointer as another pointer and a constant number of bytes.
-pub fn split(func: &Function, mut pointer: Value) -> (Value, i64) {
-    let mut offset = 0i64;
-    while func.op(pointer) == Op::Binary(BinOp::PtrAdd)
-        && let Some(step) = func.as_const(func.args(pointer)[1])
-    {
-        offset = offset.wrapping_add(step as i64);
-        pointer = func.args(pointer)[0];
-    }
-    (pointer, offset)
 }

@@ -22,6 +22,7 @@ mod flatten;
 mod forward;
 mod hoist;
 mod inline;
+pub mod inspect;
 mod known;
 mod loops;
 mod narrow;

@@ -4,7 +4,6 @@
 //! In vector code such an access is a gather or a scatter, which costs more than a few blends. An
 //! index that all work-items share makes a plain access, and is no reason to do this.
 
-use smallvec::SmallVec;
 use weftcl_ir::cfg::{Cfg, Flow};
 use weftcl_ir::{
     Access, BinOp, Builder, Cast, Cmp, Function, Op, Query, Slot, Space, Table, Type, Value,
@@ -13,6 +12,7 @@ use weftcl_ir::{
 use crate::alias::{Aliasing, Root};
 use crate::context::Context;
 use crate::edit::{Replacements, is_cycle_head};
+use crate::inspect::chain;
 use crate::trips::Simulation;
 
 const MAX_ELEMENTS: u64 = 8;
@@ -35,7 +35,7 @@ pub fn spread(func: &mut Function, cx: Context) -> bool {
         let Some(place) = aliasing.place(inst) else { continue };
         let Root::Slot(slot) = place.root else { continue };
         let bytes = u64::from(place.ty.bytes());
-        let (base, steps) = steps(func, func.args(inst)[0]);
+        let (base, steps) = chain(func, func.args(inst)[0]);
         let direct = func.op(base) == Op::SlotAddr(slot) && !matches!(func.op(inst), Op::Atomic(_));
         if direct && base == place.base {
             continue;
@@ -66,20 +66,10 @@ pub fn spread(func: &mut Function, cx: Context) -> bool {
     any
 }
 
-/// A pointer as the first one and the offsets added to it.
-fn steps(func: &Function, mut pointer: Value) -> (Value, SmallVec<[Value; 4]>) {
-    let mut steps = SmallVec::new();
-    while let (Op::Binary(BinOp::PtrAdd), &[from, step]) = (func.op(pointer), func.args(pointer)) {
-        steps.push(step);
-        pointer = from;
-    }
-    (pointer, steps)
-}
-
 /// Does the work of an access on every element, and gives what it loads.
 fn expand(builder: &mut Builder, inst: Value, elements: u64) -> Value {
     builder.loc = builder.func.values[inst].loc;
-    let (array, steps) = steps(builder.func, builder.func.args(inst)[0]);
+    let (array, steps) = chain(builder.func, builder.func.args(inst)[0]);
     let stored = builder.func.args(inst).get(1).copied();
     let (ty, mut offset) = (builder.ty(stored.unwrap_or(inst)), builder.int(Type::I32, 0));
     for step in steps {

@@ -42,15 +42,6 @@ pub fn from_memory(func: &Function) -> Table<Value, bool> {
     found
 }
 
-/// The values that an instruction or a terminator has as an operand.
-pub fn used_values(func: &Function) -> Table<Value, bool> {
-    let (cfg, mut used) = (Cfg::new(func), Table::filled(func.values.len(), false));
-    let operands = cfg.insts(func).flat_map(|inst| func.args(inst).iter().copied());
-    let passed = cfg.order.iter().flat_map(|&block| func.blocks[block].term.uses());
-    operands.chain(passed).for_each(|value| used[value] = true);
-    used
-}
-
 /// The space that a load, a store or an atomic touches, and the type that it moves.
 pub fn memory_of(func: &Function, inst: Value) -> Option<(Space, Type)> {
     let space = match func.op(inst) {

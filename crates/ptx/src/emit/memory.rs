@@ -1,6 +1,7 @@
 //! Loads, stores, atomics and fences.
 
 use weftcl_ir::{Access, ArgKind, Atomic, AtomicOp, Cast, Op, Order, Scope, Space, Type, Value};
+use weftcl_opt::inspect::origin;
 
 use super::operand::{Class, Operand};
 use super::{Writer, put};
@@ -69,7 +70,7 @@ impl Writer<'_> {
 
     /// Whether a constant pointer cannot lead into the entry's parameter.
     fn is_in_global_memory(&self, pointer: Value) -> bool {
-        let origin = crate::tune::addresses::origin(self.func, pointer);
+        let origin = origin(self.func, pointer);
         let mut args = crate::kernel::args(&self.unit.module.functions[self.unit.kernel]).iter();
         match argument(self.func, origin) {
             Some((_, kind)) => !travels_with_launch(kind),

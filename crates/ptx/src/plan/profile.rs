@@ -6,11 +6,11 @@ use weftcl_ir::{
     AtomicOp, Cast, FuncId, Function, Module, Op, Query, Space, Table, Terminator, Value,
 };
 use weftcl_opt::Known;
+use weftcl_opt::inspect::{origin, used_values};
 
 use crate::analysis::variation::{ALL_DIMS, Dims, Variation, canonicalize};
-use crate::analysis::{from_memory, immediate, memory_of, scaled, used_values};
+use crate::analysis::{from_memory, immediate, memory_of, scaled};
 use crate::kernel::ops_of;
-use crate::tune::addresses::origin;
 use crate::tune::{pool, skew};
 
 /// In [`Dims`]: the value differs between work-groups.
@@ -74,7 +74,7 @@ impl Profile {
         })?;
         let mut callees = module.functions.iter().filter(|each| each.0 != kernel);
         let quiet = callees.all(|(_, callee)| ops_of(callee).all(only_computes));
-        let (flow, used) = (&variation.flow, used_values(func));
+        let (flow, used) = (&variation.flow, used_values(func, &variation.flow.cfg));
         let homes = flow.cfg.homes(func);
         let in_loop = |inst| homes[inst].is_some_and(|home| flow.loops.depth(home) > 0);
         // A loop that looks at what an atomic found may be waiting for another work-item.

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use weftcl_ir::BinOp::*;
 use weftcl_ir::cfg::Flow;
 use weftcl_ir::{ArgKind, Builder, Cast, Function, Op, Space, Table, Type, Value};
+use weftcl_opt::inspect::chain;
 
 use super::skew;
 use crate::analysis::zeros::{Zeros, argument, is_pixels};
@@ -24,14 +25,6 @@ const DISPLACEMENT_BITS: u32 = 23;
 /// How many instructions are looked into for one address.
 const FUEL: u32 = 40;
 
-/// The pointer that another was derived from by additions alone.
-pub fn origin(func: &Function, mut pointer: Value) -> Value {
-    while func.op(pointer) == Op::Binary(PtrAdd) {
-        pointer = func.args(pointer)[0];
-    }
-    pointer
-}
-
 /// `small_objects` speaks of the arguments and the program's variables.
 pub fn narrow_addresses(func: &mut Function, small_objects: bool, skewed: bool) {
     let is_placed = |object| Machine::of(func.op(object)) == Some(Machine::FromShared);
@@ -42,8 +35,7 @@ pub fn narrow_addresses(func: &mut Function, small_objects: bool, skewed: bool) 
         homes.values().map(|home| home.map_or(0, |block| flow.loops.depth(block))).collect();
     rewrite(func, |b, inst| {
         let (space, _) = memory_of(b.func, inst)?;
-        let pointer = b.func.args(inst)[0];
-        let object = origin(b.func, pointer);
+        let (object, offsets) = chain(b.func, b.func.args(inst)[0]);
         let is_shared = match Machine::of(b.func.op(object)) {
             Some(Machine::FromShared) if space == Space::Local => true,
             Some(Machine::Field(Field::Variables)) if small_objects => false,
@@ -52,11 +44,7 @@ pub fn narrow_addresses(func: &mut Function, small_objects: bool, skewed: bool) 
             _ => return None,
         };
         let mut sum = Sum { terms: SmallVec::new(), constant: 0, exact_bits: 64, fuel: FUEL };
-        let mut step = pointer;
-        while step != object {
-            sum.add(b.func, b.func.args(step)[1], 1);
-            step = b.func.args(step)[0];
-        }
+        offsets.into_iter().for_each(|offset| sum.add(b.func, offset, 1));
         if is_shared && skewed {
             sum.skew(b);
             if let Op::Load(access) | Op::Store(access) = &mut b.func.values[inst].op {

@@ -11,8 +11,9 @@ use weftcl_ir::{
 };
 use weftcl_opt::Known;
 use weftcl_opt::alias::Aliasing;
+use weftcl_opt::inspect::used_values;
 
-use crate::analysis::{memory_of, used_values};
+use crate::analysis::memory_of;
 use crate::edit::{rewrite, vacate_entry};
 use crate::machine::Machine;
 
@@ -33,7 +34,8 @@ fn combiner(op: Op) -> Option<BinOp> {
 
 /// The updates to objects that the kernel's own code only ever updates in that way.
 pub fn find_poolable(func: &Function, known: &Known) -> Vec<Value> {
-    let (cfg, used) = (Cfg::new(func), used_values(func));
+    let cfg = Cfg::new(func);
+    let used = used_values(func, &cfg);
     let kind =
         |inst: Value| combiner(func.op(inst)).filter(|_| !used[inst]).map(|op| (op, func.ty(inst)));
     let mut found: Vec<_> = cfg.insts(func).filter(|&inst| kind(inst).is_some()).collect();

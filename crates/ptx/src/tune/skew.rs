@@ -6,8 +6,8 @@
 
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{Function, Op, Space, Value};
+use weftcl_opt::inspect::origin;
 
-use super::addresses::origin;
 use crate::analysis::memory_of;
 
 /// A row has two to this power of bytes.

@@ -1,6 +1,7 @@
 //! Reads an address as a base, an offset that differs between lanes, and a constant.
 
 use weftcl_ir::{BinOp, Cast, Function, Op, Table, Type, Value};
+use weftcl_opt::inspect::split_constant;
 
 use super::{Lanes, Shape};
 
@@ -17,17 +18,6 @@ pub struct Address {
     pub offset: Offset,
     pub constant: i64,
     pub shape: Shape,
-}
-
-/// Takes the constant additions off a pointer.
-pub fn split_constant(func: &Function, mut pointer: Value) -> (Value, i64) {
-    let mut constant = 0i64;
-    while let (Op::Binary(BinOp::PtrAdd), &[base, offset]) = (func.op(pointer), func.args(pointer))
-        && let Some(bits) = func.as_const(offset)
-    {
-        (pointer, constant) = (base, constant.wrapping_add(bits as i64));
-    }
-    (pointer, constant)
 }
 
 impl Address {

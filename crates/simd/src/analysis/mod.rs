@@ -11,12 +11,12 @@ pub mod origins;
 pub mod records;
 mod shape;
 
-pub use address::{Address, Offset, split_constant};
+pub use address::{Address, Offset};
 pub use order::{MaskSource, Order};
 pub use shape::{Lanes, Shape};
 
 use alignment::Alignment;
-use weftcl_ir::cfg::{Cfg, Flow};
+use weftcl_ir::cfg::Flow;
 use weftcl_ir::{Block, Builder, Edge, Function, Op, Table, Terminator, Value};
 
 /// Gives the shape of the values that their operands do not explain: the function's parameters,
@@ -60,15 +60,6 @@ pub fn canonicalize(func: &mut Function) {
     Builder::at(func, exit).ret(&results);
     weftcl_opt::make_reducible(func);
     weftcl_opt::canonicalize_loops(func);
-}
-
-/// Whether each value is an operand of a reachable instruction or terminator.
-pub fn used_values(func: &Function, cfg: &Cfg) -> Table<Value, bool> {
-    let mut used = Table::filled(func.values.len(), false);
-    let terms = cfg.order.iter().flat_map(|&block| func.blocks[block].term.uses());
-    let operands = cfg.insts(func).flat_map(|inst| func.args(inst).iter().copied());
-    operands.chain(terms).for_each(|value| used[value] = true);
-    used
 }
 
 impl Analysis {

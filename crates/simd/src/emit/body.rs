@@ -8,6 +8,7 @@ use std::mem::offset_of;
 
 use weftcl_abi::Launch;
 use weftcl_ir::{Block, Cmp, Function, GlobalId, Op, Query, Table, Type, Value};
+use weftcl_opt::inspect::origin;
 
 use super::arithmetic::Operation;
 use super::control::Variables;
@@ -16,7 +17,7 @@ use super::{Context, Queue};
 use crate::analysis::{Analysis, Lanes, Shape};
 use crate::plan::Tile;
 use crate::plan::buffers::Use;
-use crate::prepare::{LANE, ROW, TileView, chain};
+use crate::prepare::{LANE, ROW, TileView};
 use crate::{Error, Remark};
 
 /// The active lanes: one vector for each of the tile's, or `None` if all are known to be.
@@ -121,7 +122,7 @@ impl Body<'_, '_> {
 
     /// Whether an access is to an argument with this use, and may take its time.
     pub fn is_deferred(&self, access: Value, how: Use) -> bool {
-        self.deferred_params.contains(&(chain(self.func, self.func.args(access)[0]).0, how))
+        self.deferred_params.contains(&(origin(self.func, self.func.args(access)[0]), how))
     }
 
     pub fn row_masks(&self, row: u32) -> Mask {

@@ -1,10 +1,8 @@
 //! What a kernel does with each of its buffer arguments.
 
 use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{AtomicOp, Function, Op, Order, Space, Type, Value};
-
-use crate::analysis::used_values;
-use crate::prepare::chain;
+use weftcl_ir::{ArgKind, AtomicOp, Function, Op, Order, Space, Type, Value};
+use weftcl_opt::inspect::{origin, used_values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
@@ -38,7 +36,7 @@ pub fn uses(kernel: &Function) -> Vec<Use> {
             op if op.has_effect() && op != Op::Barrier => return Vec::new(),
             _ => continue,
         };
-        let root = chain(kernel, kernel.args(inst)[0]).0;
+        let root = origin(kernel, kernel.args(inst)[0]);
         match params.iter().position(|&param| param == root) {
             Some(index) if uses[index] == Use::None => uses[index] = this,
             Some(index) if uses[index] != this => uses[index] = Use::Other,
@@ -53,10 +51,11 @@ pub fn uses(kernel: &Function) -> Vec<Use> {
 
 /// Whether a pointer was read from an image's descriptor.
 fn is_pixels(kernel: &Function, pointer: Value) -> bool {
-    matches!(kernel.op(pointer), Op::Load(access) if access.space == Space::Constant) && {
-        let (root, params) =
-            (chain(kernel, kernel.args(pointer)[0]).0, &kernel.blocks[Function::ENTRY].params);
-        let mut args = kernel.kernel.iter().flat_map(|info| &info.args).zip(params);
-        args.any(|(arg, &param)| param == root && matches!(arg.kind, weftcl_ir::ArgKind::Image(..)))
+    if !matches!(kernel.op(pointer), Op::Load(access) if access.space == Space::Constant) {
+        return false;
     }
+    let root = origin(kernel, kernel.args(pointer)[0]);
+    let args = kernel.kernel.iter().flat_map(|info| &info.args);
+    args.zip(&kernel.blocks[Function::ENTRY].params)
+        .any(|(arg, &param)| param == root && matches!(arg.kind, ArgKind::Image(..)))
 }

@@ -1,10 +1,11 @@
 //! Estimates what a kernel costs with its lanes along one dimension.
 
 use weftcl_ir::{BinOp, Block, Function, Op, SubGroupOp, Table, Type, UnOp, Value};
+use weftcl_opt::inspect::split_constant;
 
 use crate::Request;
 use crate::analysis::records::moved_type;
-use crate::analysis::{Analysis, GroupView, Lanes, split_constant};
+use crate::analysis::{Analysis, GroupView, Lanes};
 
 /// How many turns a loop is taken to make.
 const TURNS: f64 = 16.0;

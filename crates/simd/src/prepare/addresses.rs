@@ -7,8 +7,9 @@
 //! the constant outside, so that neighbouring accesses share it.
 
 use weftcl_ir::{BinOp, Block, Builder, Cast, Function, Op, Space, Table, Type, Value};
+use weftcl_opt::inspect::chain;
 
-use super::{chain, rewrite_insts};
+use super::rewrite_insts;
 use crate::analysis::{Address, Analysis, Lanes};
 
 /// How many instructions of one address are taken apart.

@@ -207,15 +207,3 @@ fn add_param(func: &mut Function, ty: weftcl_ir::Type) -> Value {
     func.params.push(ty);
     func.new_param(Function::ENTRY, ty)
 }
-
-/// The pointer that a chain of `PtrAdd` starts from, and the offsets added to it.
-pub fn chain(func: &Function, mut pointer: Value) -> (Value, Vec<Value>) {
-    let mut offsets = Vec::new();
-    while let (Op::Binary(weftcl_ir::BinOp::PtrAdd), &[base, offset]) =
-        (func.op(pointer), func.args(pointer))
-    {
-        offsets.push(offset);
-        pointer = base;
-    }
-    (pointer, offsets)
-}

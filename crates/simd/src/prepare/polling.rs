@@ -6,8 +6,7 @@
 
 use weftcl_ir::cfg::{Flow, LoopId};
 use weftcl_ir::{AtomicOp, Block, Function, Op, Space, Table, Type, Value};
-
-use crate::analysis::used_values;
+use weftcl_opt::inspect::used_values;
 
 pub fn polls(func: &Function) -> bool {
     !polling_latches(func).is_empty()

@@ -6,8 +6,9 @@
 
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{BinOp, Builder, Function, Op, Slot, SlotData, Table, Type, Value};
+use weftcl_opt::inspect::chain;
 
-use super::{LANE, chain, rewrite_insts};
+use super::{LANE, rewrite_insts};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Use {

@@ -10,10 +10,11 @@ use weftcl_ir::{
     Access, BinOp, Block, Builder, Cast, Cmp, Edge, Function, Op, Slot, Space, SubGroupOp, Table,
     Terminator, Type, Value,
 };
+use weftcl_opt::inspect::split_constant;
 
 use super::carry::{SlotPool, new_slot, recompute, stored};
 use super::{callees, liveness};
-use crate::analysis::{Analysis, Shape, split_constant};
+use crate::analysis::{Analysis, Shape};
 
 pub struct Region {
     /// It takes the kernel's parameters and then the `shared` values.

@@ -10,13 +10,14 @@ mod transpose;
 pub use place::{Item, Place};
 
 use weftcl_ir::{Access, BinOp, Cmp, Op, Query, Space, Type, Value};
+use weftcl_opt::inspect::origin;
 
 use super::body::Body;
 use super::text::{constants, scalar};
 use crate::analysis::records::{self, Record, Records, moved_type};
 use crate::analysis::{Address, Lanes, Offset, Shape};
 use crate::plan::buffers::Use;
-use crate::prepare::{self, chain};
+use crate::prepare;
 use paths::{Move, Part};
 
 /// A launch that writes less than this through one store leaves it in the caches for the next.
@@ -32,7 +33,7 @@ impl Body<'_, '_> {
         let func = self.func;
         let object = |inst: Value| {
             let (Op::Load(access) | Op::Store(access)) = func.op(inst) else { return None };
-            Some((access.space, chain(func, func.args(inst)[0]).0))
+            Some((access.space, origin(func, func.args(inst)[0])))
         };
         let is_named = |root: Value| {
             matches!(func.op(root), Op::GlobalAddr(_)) || self.distinct_params.contains(&root)
