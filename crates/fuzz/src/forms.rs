@@ -147,7 +147,6 @@ impl<'a> Subject<'a> {
             Form::Full | Form::Tuned(_) => (Level::Full, self.request().known),
         };
         let (mut module, kernel) = weftcl_opt::extract(&self.module, self.kernel);
-        weftcl_opt::specialize(&mut module, kernel, &known);
         weftcl_opt::optimize(&mut module, kernel, level, &known);
         (module, kernel)
     }

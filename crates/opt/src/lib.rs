@@ -54,7 +54,6 @@ pub use loops::canonicalize_loops;
 pub use pipeline::{Level, optimize};
 pub use promote::promote;
 pub use reducible::make_reducible;
-pub use specialize::specialize;
 pub use ssa::{Redefinition, repair_ssa};
 pub use sweep::sweep_except;
 

@@ -17,12 +17,13 @@ use crate::promote::promote;
 use crate::recount::recount;
 use crate::simplify::simplify;
 use crate::spaces::name_spaces;
+use crate::specialize::specialize;
 use crate::spread::spread;
 use crate::thread::thread;
 use crate::tidy::tidy;
 use crate::truths::narrow_truths;
 use crate::unroll::unroll;
-use crate::{Known, hoist, specialize};
+use crate::{Known, hoist};
 
 /// A function of this size costs about as much as a call to it.
 const TINY: usize = 24;
@@ -47,7 +48,7 @@ pub enum Level {
 /// Optimises a kernel and what it calls, for launches in which `known` holds.
 ///
 /// Functions and variables keep their numbers. A function that the kernel no longer reaches is left
-/// as a declaration.
+/// as a declaration. Afterwards nothing calls the kernel: any such calls go to a copy of it.
 pub fn optimize(module: &mut Module, kernel: FuncId, level: Level, known: &Known) {
     specialize(module, kernel, known);
     let graph = CallGraph::new(module, kernel);

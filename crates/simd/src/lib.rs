@@ -113,7 +113,6 @@ fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Modul
     let func = &mut module.functions[kernel];
     let width = weftcl_abi::sub_group_width(func);
     func.kernel.iter_mut().for_each(|info| info.sub_group_size = Some(width));
-    weftcl_opt::specialize(&mut module, kernel, &request.known);
     weftcl_opt::optimize(&mut module, kernel, Level::Full, &request.known);
     let waits = callees::reaching(&module, |func| {
         callees::has(func, |op| op == Op::Barrier) || polling::polls(func)
@@ -128,12 +127,6 @@ fn optimize(module: &Module, kernel: FuncId, request: &Request) -> Result<(Modul
         weftcl_opt::inline_where(&mut module, kernel, |callee, _| meets[callee]);
     }
     let (mut module, kernel) = weftcl_opt::extract(&module, kernel);
-    let calls_kernel = |func: &weftcl_ir::Function| {
-        func.is_defined() && callees::has(func, |op| op == Op::Call(kernel))
-    };
-    if module.functions.values().any(calls_kernel) {
-        return Err(Error::Unsupported("a kernel that calls itself"));
-    }
     if request.known.local_size == Some([1; 3]) {
         solo::privatize(&mut module, kernel);
     }
