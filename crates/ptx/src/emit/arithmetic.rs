@@ -4,14 +4,9 @@
 
 use weftcl_ir::{BinOp, Cast, Cmp, Function, Op, Type, UnOp, Value, eval};
 
-use super::operand::{Class, Operand};
+use super::operand::{Class, Operand, width};
 use super::{Writer, put};
 use crate::machine::Machine;
-
-/// The width of the register that holds a type.
-fn width(ty: Type) -> u32 {
-    ty.bits().max(32)
-}
 
 fn sign(signed: bool) -> char {
     if signed { 's' } else { 'u' }

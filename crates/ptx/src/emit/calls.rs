@@ -4,13 +4,9 @@ use std::fmt::Arguments;
 
 use weftcl_ir::{FuncId, Function, Op, Type, Value};
 
-use super::operand::{Class, Operand};
+use super::operand::{Class, Operand, width};
 use super::{Writer, put};
 use crate::Error;
-
-fn width(ty: Type) -> u32 {
-    ty.bits().max(32)
-}
 
 /// What starts both the declaration and the definition of a function.
 pub fn head(id: FuncId, func: &Function) -> String {

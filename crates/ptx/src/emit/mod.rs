@@ -55,8 +55,8 @@ pub struct Unit<'a> {
 }
 
 pub fn module(unit: &Unit) -> Result<(String, Params), Error> {
-    let (mut params, mut declarations, mut bodies) = Default::default();
-    let (declarations, bodies): (&mut String, &mut String) = (&mut declarations, &mut bodies);
+    let (mut params, mut declarations, mut bodies) =
+        (Params::default(), String::new(), String::new());
     for (id, func) in unit.module.functions.iter().filter(|&(id, _)| id != unit.kernel) {
         if func.is_defined() {
             let head = calls::head(id, func);

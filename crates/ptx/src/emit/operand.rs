@@ -39,6 +39,11 @@ impl Class {
     }
 }
 
+/// The width of the register or the parameter that holds a type.
+pub fn width(ty: Type) -> u32 {
+    ty.bits().max(32)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Operand {
     Register(Class, u32),

@@ -6,7 +6,6 @@
 pub mod buffers;
 mod profile;
 
-use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{ArgKind, Function, Module, Op, Query, Space};
 
 use crate::prepare::{callees, polling};
@@ -83,7 +82,33 @@ pub fn cooperates(module: &Module, kernel: &Function) -> bool {
         || module.functions.values().any(|func| func.is_defined() && callees::has(func, is_shared))
 }
 
-/// `sub_group` is the width of the sub-groups, if the kernel uses them.
+fn choose_walk(
+    module: &Module,
+    kernel: &Function,
+    sub_group: Option<u32>,
+    request: &Request,
+) -> Walk {
+    let size = request.known.local_size;
+    if let Some(width) = sub_group {
+        // Sub-groups run on from one row into the next, unless rows hold whole ones.
+        return match size {
+            Some([x, y, z]) if x.is_multiple_of(width) || y * z == 1 => Walk::Grid,
+            _ => Walk::Flat,
+        };
+    }
+    let knows_groups =
+        callees::has(kernel, |op| matches!(op, Op::Query(Query::LocalId | Query::GroupId, _)));
+    let is_wide = |least: u32| size.is_some_and(|size| size[0] >= least);
+    match (cooperates(module, kernel), knows_groups) {
+        (false, false) => Walk::Range,
+        (false, true) if size.is_some() && !is_wide(request.isa.lanes().min(8)) => Walk::Range,
+        _ if is_wide(4) => Walk::Grid,
+        _ => Walk::Flat,
+    }
+}
+
+/// The plans that are worth timing, the favourite first. `sub_group` is the width of the sub-groups,
+/// if the kernel uses them.
 pub fn choose(
     module: &Module,
     kernel: &Function,
@@ -92,22 +117,7 @@ pub fn choose(
 ) -> Vec<Plan> {
     let native = request.isa.lanes();
     let size = request.known.local_size;
-    let asks = |test: fn(Query) -> bool| {
-        Cfg::new(kernel).insts(kernel).any(|i| matches!(kernel.op(i), Op::Query(q, _) if test(q)))
-    };
-    let knows_groups = asks(|query| matches!(query, Query::LocalId | Query::GroupId));
-    let is_wide = |least: u32| size.is_some_and(|size| size[0] >= least);
-    let walk = match (cooperates(module, kernel), knows_groups) {
-        // Sub-groups run on from one row into the next, unless rows hold whole ones.
-        _ if let Some(width) = sub_group => match size {
-            Some([x, y, z]) if x.is_multiple_of(width) || y * z == 1 => Walk::Grid,
-            _ => Walk::Flat,
-        },
-        (false, false) => Walk::Range,
-        (false, true) if size.is_some() && !is_wide(native.min(8)) => Walk::Range,
-        _ if is_wide(4) => Walk::Grid,
-        _ => Walk::Flat,
-    };
+    let walk = choose_walk(module, kernel, sub_group, request);
     let extent = match (walk, size) {
         (Walk::Range, _) => request.extent_log2.map(|log| 1 << log.min(20)),
         (Walk::Grid, Some(size)) => size,
@@ -124,11 +134,8 @@ pub fn choose(
         .map(|axes: [u8; 3]| {
             let profile = Profile::new(kernel, axes[0], request);
             let used = extent[usize::from(axes[0])].min(native);
-            (
-                profile.vector_cost / f64::from(used) * if axes[0] == 0 { 1.0 } else { 1.3 },
-                axes,
-                profile,
-            )
+            let penalty = if axes[0] == 0 { 1.0 } else { 1.3 };
+            (profile.vector_cost / f64::from(used) * penalty, axes, profile)
         })
         .collect();
     along.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -160,9 +167,9 @@ pub fn choose(
     // Work-items that fill the registers alone have wide vectors of their own for LLVM to find.
     let is_crowded = 2 * profile.pressure > request.isa.registers() && profile.size < SIZE_LIMIT;
     // So few work-items leave most lanes empty once the threads have shared them out.
-    let items: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
+    let items_log2: u32 = request.extent_log2.iter().map(|&log| u32::from(log)).sum();
     let may_gain = is_crowded
-        || items < 8
+        || items_log2 < 8
         || profile.scalar_cost < 2.5 * cost
         || has_calls && profile.scalar_cost < 4.0 * cost;
     if may_gain && sub_group.is_none() {
@@ -173,7 +180,7 @@ pub fn choose(
     }
     let is_light = profile.vector_cost < STREAM_COST;
     let pays = |&each: &Use| match each {
-        Use::Output => items >= 19 && is_light && request.isa != Isa::Portable,
+        Use::Output => items_log2 >= 19 && is_light && request.isa != Isa::Portable,
         Use::Sums(_) => true,
         Use::None | Use::Other => false,
     };
