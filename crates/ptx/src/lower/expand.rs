@@ -1,5 +1,5 @@
-//! Spells out what PTX has no instruction for: printing, atomic sums of tiny floats, and accesses
-//! that are not aligned.
+//! Spells out what PTX has no instruction for: printing, atomic sums of tiny floats, exchanges of
+//! 16 bits, and accesses that are not aligned.
 
 use weftcl_ir::BinOp::*;
 use weftcl_ir::{
