@@ -38,6 +38,10 @@ impl Channel {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Claim(u64);
 
+impl Claim {
+    const NOBODY: Self = Self(0);
+}
+
 struct Node<T> {
     serial: u32,
     pending: bool,
@@ -130,14 +134,14 @@ impl<T> Graph<T> {
                 after: SmallVec::new(),
                 before: SmallVec::new(),
                 doomed: false,
-                claim: Claim(0),
+                claim: Claim::NOBODY,
                 watched: false,
                 priority: 0,
             });
             self.nodes.len() as u32 - 1
         });
         let node = &mut self.nodes[index as usize];
-        (node.pending, node.channel, node.priority) = (true, channel, 0);
+        (node.pending, node.channel, node.priority, node.claim) = (true, channel, 0, Claim::NOBODY);
         self.added += 1;
         NodeId { index, serial: node.serial }
     }
@@ -316,6 +320,17 @@ mod tests {
         let claim = graph.claim(&[d]);
         assert_eq!(drain(&mut graph, Some(claim)), "acd");
         assert_eq!(drain(&mut graph, None), "xy");
+    }
+
+    #[test]
+    fn a_claim_does_not_reach_the_next_tenant() {
+        let mut graph = Graph::new();
+        let a = add(&mut graph, 'a', &[]);
+        let claim = graph.claim(&[a]);
+        assert_eq!(drain(&mut graph, Some(claim)), "a");
+        add(&mut graph, 'x', &[]);
+        assert_eq!(drain(&mut graph, Some(claim)), "");
+        assert_eq!(drain(&mut graph, None), "x");
     }
 
     #[test]
