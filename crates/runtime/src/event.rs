@@ -114,8 +114,23 @@ impl Event {
         self.status.load(Acquire)
     }
 
+    /// Fails the event if another thread was running its command when this process was forked. That
+    /// thread had the command, so the scheduler could not reach the event. Not for use under its lock.
+    #[inline]
+    pub(crate) fn fail_if_abandoned(&self) {
+        if scheduler::has_abandoned_commands() {
+            std::hint::cold_path();
+            // Any other event ends before its node leaves.
+            let has_left = !Scheduler::lock().graph().is_pending(self.node());
+            if has_left && self.pending_node().is_some() {
+                self.advance(Code::OutOfResources as i32);
+            }
+        }
+    }
+
     /// The status, for an application that asks instead of waiting.
     pub fn poll(&self) -> i32 {
+        self.fail_if_abandoned();
         if self.status() == Stage::Submitted as i32 && self.command().is_some() {
             Scheduler::lock().poll(self.node()).hurry();
         }
@@ -146,6 +161,7 @@ impl Event {
 
     /// Calls `call` once the event has reached `stage` or failed, with that stage or the error.
     pub fn listen(&self, stage: Stage, call: impl FnOnce(i32) + Send + 'static) {
+        self.fail_if_abandoned();
         let mut listeners = self.listeners.lock();
         let status = self.status();
         if status <= stage as i32 {
@@ -219,6 +235,7 @@ impl Event {
 
     /// Returns when all of the events have ended, with an error if any failed.
     pub fn wait_for(events: &[Arc<Self>]) -> Result<()> {
+        events.iter().for_each(|event| event.fail_if_abandoned());
         let scheduler = Scheduler::lock();
         let nodes: SmallVec<[NodeId; 4]> = events.iter().map(|event| event.node()).collect();
         scheduler.wait(&nodes).linger_for_callbacks();

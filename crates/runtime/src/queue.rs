@@ -138,6 +138,7 @@ impl Queue {
         if !self.context.remotes.is_empty() {
             work.reserve(&self)?;
         }
+        wait_for.iter().for_each(|event| event.fail_if_abandoned());
         let event = (wants_event || blocking).then(|| Event::for_command(&self, kind));
         let issues = self.place != Place::HOST && work.suits_streams();
         let channel = if issues { Channel(self.place.index() as u8) } else { Channel::NONE };

@@ -157,3 +157,38 @@ fn a_command_that_the_device_cannot_run_fails_the_next_wait() {
     });
     assert!(errors.is_none_or(|errors| errors.contains("weft: a command failed: ")));
 }
+
+/// Checks that `body` passes, in time, in the child of a fork.
+fn passes_in_fork(body: impl FnOnce()) {
+    // SAFETY: the child leaves by `_exit`, or by the alarm, and the parent waits for it.
+    unsafe {
+        let (child, mut status) = (libc::fork(), 0);
+        if child == 0 {
+            libc::alarm(100);
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
+            libc::_exit(outcome.is_err().into());
+        }
+        libc::waitpid(child, &mut status, 0);
+        assert_eq!(status, 0);
+    }
+}
+
+#[test]
+fn a_command_that_runs_during_a_fork_fails_in_the_child_alone() {
+    passes(&[], || {
+        let (s, (go, gate), (sender, started)) = (Setup::new(), channel(), channel());
+        let event = native(s.queue, &[], move || {
+            sender.send(()).unwrap();
+            expect(&gate)
+        });
+        expect(&started);
+        passes_in_fork(|| assert_eq!(status(event), CL_OUT_OF_RESOURCES));
+        passes_in_fork(|| {
+            let dependent = native(s.queue_with(0), &[event], || {});
+            let waited = cl!(clWaitForEvents(1, &dependent));
+            assert_eq!(waited, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        });
+        go.send(()).unwrap();
+        ok!(clWaitForEvents(1, &event));
+    });
+}

@@ -25,8 +25,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use self::process::prepare;
 use self::process::start_thread;
+pub use self::process::{has_abandoned_commands, prepare};
 use self::streams::Streams;
 use crate::graph::{Graph, NodeId, Turn};
 use crate::job::Job;

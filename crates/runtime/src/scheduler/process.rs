@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::{Running, Scheduler, Threads};
 
 /// How long the end of the process waits for what is running.
 const EXIT_GRACE: Duration = Duration::from_millis(200);
+
+static HAS_ABANDONED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static HELD_FOR_FORK: RefCell<Option<Scheduler>> = const { RefCell::new(None) };
@@ -27,6 +30,12 @@ pub fn prepare() {
         // SAFETY: the library is never unloaded, so the functions stay.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     });
+}
+
+/// Whether a fork has taken commands out of the graph without ending their events.
+#[inline]
+pub fn has_abandoned_commands() -> bool {
+    HAS_ABANDONED.load(Relaxed)
 }
 
 /// Starts nothing more, because the application is about to free what commands and callbacks use.
@@ -53,6 +62,7 @@ extern "C" fn in_child() {
     let Some(Scheduler(mut state)) = HELD_FOR_FORK.take() else { return };
     for Running { id, .. } in std::mem::replace(&mut state.threads, Threads::NONE).running {
         state.graph.finish(id, true);
+        HAS_ABANDONED.store(true, Relaxed);
     }
     std::mem::forget(std::mem::take(&mut state.callbacks));
     state.returned = state.posted;
