@@ -33,7 +33,7 @@ enum Subject {
 
 /// The subjects of one kernel. Those of its *shape* come first: they take few values and matter
 /// much, so each combination deserves its own code.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Subjects {
     list: Vec<Subject>,
     shape_len: usize,

@@ -80,6 +80,10 @@ pub struct Tiers {
     state: Mutex<State>,
     /// Notified when a job ends.
     compiled: Condvar,
+    /// The process whose threads may hold its locks and have its jobs.
+    process: Generation,
+    /// What takes its place in the child of a fork.
+    heir: OnceLock<Arc<Self>>,
 }
 
 /// The kernel alone, unoptimised.
@@ -91,6 +95,7 @@ struct Source {
     communicates: bool,
 }
 
+#[derive(Default)]
 struct State {
     started: bool,
     simple: Option<Arc<Code>>,
@@ -101,24 +106,11 @@ struct State {
     tiny_launches: u32,
     compile_ns: u64,
     policy: Option<Policy<Arc<Code>>>,
-    /// The process whose threads have the policy's jobs.
-    generation: Generation,
     last_failure: String,
 }
 
 impl Tiers {
     pub fn new(program: Arc<Module>, id: FuncId) -> Self {
-        let state = State {
-            started: false,
-            simple: None,
-            item_ns: [None; 2],
-            unwatched_ns: 0,
-            tiny_launches: 0,
-            compile_ns: 0,
-            policy: None,
-            generation: Generation::current(),
-            last_failure: String::new(),
-        };
         Self {
             program,
             id,
@@ -126,9 +118,37 @@ impl Tiers {
             stats: OnceLock::new(),
             source: OnceLock::new(),
             watch: OnceLock::new(),
-            state: Mutex::new(state),
+            state: Mutex::default(),
             compiled: Condvar::new(),
+            process: Generation::current(),
+            heir: OnceLock::new(),
         }
+    }
+
+    /// The tiers that a launch must use: these, or their heir after a fork.
+    #[inline]
+    pub fn of_this_process(self: &Arc<Self>) -> &Arc<Self> {
+        let mut tiers = self;
+        while tiers.process != Generation::current() {
+            let inherited = tiers;
+            tiers = inherited.heir.get_or_init(|| Arc::new(inherited.make_heir()));
+        }
+        tiers
+    }
+
+    /// The heir keeps the code and the times, unless a thread of the parent was changing them, as
+    /// one does while it compiles. That thread is not here to finish, so the kernel starts afresh.
+    #[cold]
+    fn make_heir(&self) -> Self {
+        let mut heir = Self::new(self.program.clone(), self.id);
+        heir.stats = self.stats.clone();
+        if let Some(guard) = self.state.try_lock() {
+            // Unlocking might try to wake one of the parent's threads.
+            let mut state = std::mem::take(MutexGuard::leak(guard));
+            state.policy.iter_mut().for_each(Policy::forget_jobs);
+            (heir.state, heir.watch) = (Mutex::new(state), self.watch.clone());
+        }
+        heir
     }
 
     fn name(&self) -> &str {
@@ -227,10 +247,6 @@ impl Tiers {
             }
             return;
         };
-        if state.generation != Generation::current() {
-            state.generation = Generation::current();
-            policy.forget_jobs();
-        }
         let credit_ns = std::mem::take(&mut state.unwatched_ns);
         let (job, verdict) = policy.record(ticket, sample, credit_ns, &ALLOWANCE);
         let compile_ns = state.compile_ns;

@@ -192,3 +192,28 @@ fn a_command_that_runs_during_a_fork_fails_in_the_child_alone() {
         ok!(clWaitForEvents(1, &event));
     });
 }
+
+#[test]
+fn a_forked_child_launches_a_kernel_that_its_parent_was_compiling() {
+    passes(&[("WEFT_TIER", "simple")], || {
+        let (s, slow) = (Setup::new(), "v[1] = pow(sin(v[1]), tan(v[1])) + lgamma(v[1]);");
+        let values = s.buffer(&[0.0_f32; 2]);
+        let [first, k] = [0, 6].map(|count| {
+            let rest = slow.repeat(count);
+            let kernel = s.kernel(&format!("kernel void k(global float *v) {{ *v = 7; {rest} }}"));
+            arg(kernel, 0, values);
+            kernel
+        });
+        ok!(clWaitForEvents(1, &launch(s.queue, first, &[1], &[])));
+        let event = launch(s.queue, k, &[1], &[]);
+        eventually(|| status(event) <= CL_RUNNING);
+        std::thread::sleep(std::time::Duration::from_millis(15));
+        passes_in_fork(|| {
+            let own = s.buffer(&[0.0_f32; 2]);
+            arg(k, 0, own);
+            launch(s.queue, k, &[1], &[]);
+            assert_eq!(s.read::<f32>(own)[0], 7.0);
+        });
+        ok!(clFinish(s.queue));
+    });
+}
