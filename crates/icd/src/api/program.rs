@@ -26,9 +26,12 @@ fn conclude(
     notify: Notify,
     data: UserData,
 ) -> Result<()> {
-    use Code::{BuildProgramFailure, CompileProgramFailure, LinkProgramFailure};
+    use Code::{BuildProgramFailure, CompileProgramFailure, LinkProgramFailure, OutOfHostMemory};
     let ran = outcome.as_ref().err().is_none_or(|error| {
-        matches!(error.code(), BuildProgramFailure | CompileProgramFailure | LinkProgramFailure)
+        matches!(
+            error.code(),
+            BuildProgramFailure | CompileProgramFailure | LinkProgramFailure | OutOfHostMemory
+        )
     });
     if let Some(notify) = notify.filter(|_| ran) {
         notify(program, data);

@@ -70,6 +70,20 @@ fn what_is_too_large_for_the_memory_that_is_left_is_refused() {
 }
 
 #[test]
+fn a_build_too_large_for_the_memory_that_is_left_still_calls_back() {
+    extern "C" fn built(_: cl_program, to: *mut c_void) {
+        Mailbox::send(to, ());
+    }
+    passes(&[], || {
+        let (s, calls) = (Setup::new(), Mailbox::<()>::new());
+        let program = s.source(ADD);
+        leave_room(64 << 20);
+        let code = cl!(clBuildProgram(program, 0, null(), null(), Some(built), calls.user_data()));
+        assert_eq!((code, calls.so_far().len()), (CL_OUT_OF_HOST_MEMORY, 1));
+    });
+}
+
+#[test]
 fn with_no_memory_at_all_new_work_is_refused_and_the_old_goes_on() {
     passes(&[("WEFT_TIER", "simple")], || {
         // The callback of the usual context would need memory of the test's own.
