@@ -28,6 +28,7 @@ const PARAMETER_BYTES: usize = 2 << 10;
 pub struct Gpu {
     card: &'static Card,
     info: DeviceInfo,
+    /// What the driver and `nvidia-smi` know it by.
     uuid: [u8; 16],
     /// Whether the host may touch managed memory while kernels run.
     pages_roam: bool,
@@ -111,11 +112,6 @@ impl Gpu {
         let pages_roam = ask(Attribute::ConcurrentManagedAccess)? != 0;
         let card = Card::new(Context::new(api, device), target, driver_version, Pool::new(bytes));
         Ok(Self { card, info, uuid, pages_roam })
-    }
-
-    /// What the driver and `nvidia-smi` know it by.
-    pub fn uuid(&self) -> [u8; 16] {
-        self.uuid
     }
 
     /// A line about the GPU and its driver.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use weftcl_host::threads::Clock;
 
 use crate::graph::{Channel, NodeId};
 use crate::observe::{Id, observer};
@@ -33,10 +34,7 @@ pub struct Times {
 
 /// The clock of the host and of every device, in nanoseconds.
 pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a live `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    Clock::Wall.now()
 }
 
 enum Source {

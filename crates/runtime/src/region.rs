@@ -179,7 +179,7 @@ impl Region {
 
     /// Whether it has every byte of its span.
     pub(crate) fn is_dense(&self) -> bool {
-        self.span().len() == self.extent.row_bytes * self.extent.rows * self.extent.slices
+        self.span().len() == self.size()
     }
 
     /// Whether the two share a byte. Boxes that only interleave do not.

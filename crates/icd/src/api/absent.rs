@@ -1,26 +1,16 @@
 //! The optional features of OpenCL that no device has, and the answers specified for that.
 //!
-//! Each checks its first argument and then refuses. The C calling convention lets a function
-//! ignore trailing arguments, so only those with an `errcode_ret` list the rest.
+//! The C calling convention lets a function ignore trailing arguments, so only those with an
+//! `errcode_ret` list them all.
 
 use super::prelude::*;
 
-fn refuse<T: Object, R>(handle: Handle<T>, feature: &str) -> Result<R> {
-    handle.get()?;
-    bail!(InvalidOperation, "the device does not support {feature}")
-}
-
-macro_rules! refused {
-    ($($name:ident($object:ident): $feature:expr;)*) => {
-        entries!($(fn $name(handle: Handle<$object>) -> Result<()> { refuse(handle, $feature) })*);
-    };
-}
-
-refused! {
-    clSetProgramReleaseCallback(Program): "destructors of program variables";
-}
-
 entries!(
+    fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result<()> {
+        program.get()?;
+        bail!(InvalidOperation, "the device does not support destructors of program variables")
+    }
+
     fn clCreateProgramWithBuiltInKernels(
         context: Handle<Context>,
         device_list: List<DeviceId>,

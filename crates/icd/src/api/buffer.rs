@@ -6,8 +6,6 @@ use weftcl_runtime::{Access, Rect, Region};
 use super::memory;
 use super::prelude::*;
 
-type Triple = In<[usize; 3]>;
-
 impl Handle<Memory> {
     /// The object as a buffer for a command of this queue.
     pub fn buffer(self, queue: &Queue) -> Result<Arc<Memory>> {

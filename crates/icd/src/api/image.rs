@@ -6,8 +6,6 @@ use weftcl_runtime::{Access, Format, Image, ImageShape, Pitches, Rect, Region, s
 use super::prelude::*;
 use super::{buffer, memory};
 
-type Triple = In<[usize; 3]>;
-
 const KINDS: [(cl_mem_object_type, ImageKind); 6] = [
     (CL_MEM_OBJECT_IMAGE1D, ImageKind::D1),
     (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageKind::D1Buffer),

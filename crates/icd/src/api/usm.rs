@@ -25,7 +25,7 @@ pub fn capabilities(level: SvmLevel, name: u32) -> u64 {
     }
 }
 
-/// The address of a function of this extension or of `cl_ext_buffer_device_address`, or NULL.
+/// The address of a function of this extension or of `cl_ext_buffer_device_address`.
 pub fn function(name: &[u8]) -> Option<*mut c_void> {
     by_name!(
         name,

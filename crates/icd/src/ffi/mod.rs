@@ -9,5 +9,5 @@ mod reply;
 
 pub use entry::{Answer, Partial, call};
 pub use handle::{Handle, Object, Permanent};
-pub use pointer::{In, List, Out, OutList, Properties, PropertyList, Text, UserData};
+pub use pointer::{In, List, Out, OutList, Properties, PropertyList, Text, Triple, UserData};
 pub use reply::Reply;

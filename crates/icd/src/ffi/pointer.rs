@@ -56,6 +56,9 @@ impl<T: Copy> In<T> {
     }
 }
 
+/// An origin or a region.
+pub type Triple = In<[usize; 3]>;
+
 /// A place for a result that the application may not want.
 #[repr(transparent)]
 #[derive(Clone, Copy)]

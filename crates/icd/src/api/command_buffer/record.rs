@@ -7,8 +7,6 @@ use super::{ASSERTS, CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR, property};
 use crate::api::prelude::*;
 use crate::api::{buffer, image, launch, svm};
 
-type Triple = In<[usize; 3]>;
-
 fn open(buffer: Handle<CommandBuffer>, queue: Handle<Queue>) -> Result<Arc<CommandBuffer>> {
     let buffer = buffer.get()?;
     ensure!(
