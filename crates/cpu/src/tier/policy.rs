@@ -143,7 +143,9 @@ pub struct Policy<C> {
     /// The estimated time of one compilation, and then the measured one.
     pub compile_ns: u64,
     /// Whether a job is out for a family, and whether one is for another reason.
-    pending: [bool; 2],
+    awaits_family: bool,
+    awaits_speculation: bool,
+    /// How many jobs for families have failed.
     failures: u32,
 }
 
@@ -157,7 +159,8 @@ impl<C: Clone> Policy<C> {
             latest: 0,
             profile_variants: 0,
             compile_ns,
-            pending: [false; 2],
+            awaits_family: false,
+            awaits_speculation: false,
             failures: 0,
         }
     }
@@ -283,7 +286,7 @@ impl<C: Clone> Policy<C> {
             family.earned_ns += sample.nanoseconds + credit_ns;
             let due = family.earned_ns.saturating_add(sample.ahead_ns()) >= self.compile_ns;
             // If tuned code came while this slice ran, it will do.
-            let wanted = due && !self.pending[0] && !self.is_served(ticket);
+            let wanted = due && !self.awaits_family && !self.is_served(ticket);
             return (wanted.then(|| self.family_job(ticket, true)).flatten(), None);
         };
         let verdict = self.variants[index].judge(ticket, sample);
@@ -292,11 +295,11 @@ impl<C: Clone> Policy<C> {
         }
         profile.earned_ns += sample.nanoseconds;
         self.variants[index].earned_ns += sample.nanoseconds;
-        if !allowance.earn(sample.nanoseconds) || self.pending[1] || self.failures > 0 {
+        if !allowance.earn(sample.nanoseconds) || self.awaits_speculation || self.failures > 0 {
             return (None, verdict);
         }
         let job = self.profile_job(ticket.profile, index).or_else(|| self.choice_job(index));
-        self.pending[1] = job.is_some();
+        self.awaits_speculation = job.is_some();
         (job, verdict)
     }
 
@@ -321,7 +324,7 @@ impl<C: Clone> Policy<C> {
             guard.words[self.shape_len..].fill(None);
         }
         (family.guesses, family.earned_ns) = (family.guesses + 1, 0);
-        self.pending[0] = true;
+        self.awaits_family = true;
         Some(Job { guard, choice: 0, reason: Reason::Family })
     }
 
@@ -351,7 +354,10 @@ impl<C: Clone> Policy<C> {
 
     /// Takes a job's code and its number of choices. Returns a standing to remember.
     pub fn finish(&mut self, job: Job, made: Option<(C, usize)>) -> Option<Standing> {
-        self.pending[usize::from(job.reason != Reason::Family)] = false;
+        match job.reason {
+            Reason::Family => self.awaits_family = false,
+            Reason::Profile(_) | Reason::Choice(_) => self.awaits_speculation = false,
+        }
         match (job.reason, made) {
             (Reason::Choice(index), Some((code, _))) => self.variants[index].challengers.push(code),
             (Reason::Choice(index), None) => self.variants[index].standing.choices = job.choice,
@@ -378,16 +384,16 @@ impl<C: Clone> Policy<C> {
 
     /// Forgets the jobs that are out, which will never come back.
     pub fn forget_jobs(&mut self) {
-        self.pending = [false; 2];
+        (self.awaits_family, self.awaits_speculation) = (false, false);
     }
 
     /// Whether code for a family is on its way.
     pub fn is_waiting(&self) -> bool {
-        self.pending[0]
+        self.awaits_family
     }
 
     /// Both specialised and general code have failed to compile.
-    pub fn has_given_up(&self) -> bool {
+    fn has_given_up(&self) -> bool {
         self.failures >= 2
     }
 }

@@ -34,7 +34,7 @@ struct Direct<F: ?Sized = Start> {
 #[derive(Clone)]
 enum Kind {
     Nothing {
-        _retained: Option<Arc<Memory>>,
+        retained: Option<Arc<Memory>>,
     },
     Copy {
         from: Region,
@@ -65,12 +65,12 @@ impl Work {
 
     /// Markers and barriers only order other commands.
     pub fn nothing() -> Self {
-        Self::new(Kind::Nothing { _retained: None })
+        Self::new(Kind::Nothing { retained: None })
     }
 
     /// Mapping and unmapping that move nothing.
     pub(crate) fn touch(memory: Arc<Memory>) -> Self {
-        Self::new(Kind::Nothing { _retained: Some(memory) })
+        Self::new(Kind::Nothing { retained: Some(memory) })
     }
 
     pub(crate) fn acquire(regions: Regions, place: Place, access: Access) -> Self {
@@ -165,7 +165,7 @@ impl Work {
             Kind::Launch(launch) => launch.summary(),
             Kind::Copy { to, .. } | Kind::Fill { to, .. } => Summary::Transfer { bytes: to.size() },
             Kind::Direct(work) => work.summary,
-            Kind::Nothing { _retained: None } => Summary::Marker,
+            Kind::Nothing { retained: None } => Summary::Marker,
             _ => Summary::Other,
         }
     }
