@@ -50,6 +50,12 @@ pub fn is_managed(global: &Global) -> bool {
     global.space == Space::Global && global.align == MANAGED_ALIGN && global.init.is_some()
 }
 
+/// The host has no shadow of a `static` variable that it does not name, but a kernel can hand it the
+/// address. Its C++ name tells such a variable from clang's own strings and tables.
+fn is_internal_variable(global: &Global) -> bool {
+    global.name.starts_with("_Z") && !global.name.starts_with("_ZT")
+}
+
 /// What the whole module may call a file's kernel or variable, the more exact name first.
 pub type Names = [String; 2];
 
@@ -70,8 +76,12 @@ pub fn bind(texts: &[&str], shadowed: &[Names], features: &Features) -> Result<B
     let (managed, known): (Vec<_>, Vec<_>) = (module.globals.keys())
         .filter(|&id| is_known(&module.globals[id]))
         .partition(|&id| is_managed(&module.globals[id]));
-    let writable: Vec<_> =
-        known.iter().copied().filter(|&id| module.globals[id].space == Space::Global).collect();
+    let is_writable = |&id: &GlobalId| {
+        let global = &module.globals[id];
+        let is_variable = known.contains(&id) || is_internal_variable(global);
+        global.space == Space::Global && is_variable && !managed.contains(&id)
+    };
+    let writable: Vec<_> = module.globals.keys().filter(is_writable).collect();
     kernels.iter().for_each(|(_, kernel)| allow_aliases(&mut module, kernel.id, &writable));
     // What the host may change is no constant for the optimiser.
     known.iter().for_each(|&id| module.globals[id].space = Space::Global);

@@ -17,6 +17,15 @@ __global__ __launch_bounds__(32) void insist(int claim) { assert(claim); }
 // Both arguments are one array.
 __global__ void overlap(int *a, int *b) { a[0] = 1, b[0] = 2, a[1] = a[0]; }
 
+// The host learns of this variable only from a kernel.
+static __device__ int unnamed[32];
+__global__ void reveal(int **address) { *address = unnamed; }
+__global__ void overlap_unnamed(int *alias) {
+  const int id = threadIdx.x;
+  unnamed[id] = 1, alias[id] = 2;
+  CHECK(unnamed[id] == 2);
+}
+
 void errors() {
   int *memory, word;
   FAILS(cudaErrorMemoryAllocation, cudaMalloc(&memory, 1ull << 50));
@@ -85,6 +94,10 @@ void symbols() {
   scale<<<1, 1>>>(alias);
   OK(cudaMemcpyFromSymbol(&found, counter, sizeof found));
   CHECK(found == 83 * 3 + 2);
+  int **revealed = managed<int *>(1);
+  reveal<<<1, 1>>>(revealed);
+  finish();
+  overlap_unnamed<<<1, 32>>>(*revealed);
 }
 
 // A callback holds one stream back. What must follow it does, and a non-blocking stream does not.
