@@ -18,7 +18,7 @@ use crate::heap;
 /// each of [`Bound::needs`], and after them writes that of each of [`Bound::variables`].
 pub const SETUP: &str = "weft.setup";
 
-/// `__managed__` is this alignment, which is the only mark that clang passes on to PTX.
+/// `__managed__` is this alignment or a larger one: clang passes no other mark on to PTX.
 pub const MANAGED_ALIGN: u32 = 4096;
 
 /// An address that the device code is told when it is loaded.
@@ -47,7 +47,7 @@ pub fn read(texts: &[&str]) -> Result<Program, String> {
 }
 
 pub fn is_managed(global: &Global) -> bool {
-    global.space == Space::Global && global.align == MANAGED_ALIGN && global.init.is_some()
+    global.space == Space::Global && global.align >= MANAGED_ALIGN && global.init.is_some()
 }
 
 /// The host has no shadow of a `static` variable that it does not name, but a kernel can hand it the

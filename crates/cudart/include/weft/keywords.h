@@ -15,7 +15,7 @@
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
-// The runtime knows a managed variable by this alignment.
+// The runtime knows a managed variable by this alignment, or a larger one.
 #define __managed__ __attribute__((device, aligned(4096)))
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0

@@ -129,7 +129,14 @@ void streams() {
 __managed__ int tally[2] = {5, 6};
 __global__ void gather(int *own) { atomicAdd(&tally[1], tally[0]), own[threadIdx.x] = threadIdx.x; }
 
+__managed__ __align__(8192) int aligned = 3;
+__global__ void square() { aligned *= aligned; }
+
 void shared_with_the_host() {
+  aligned++;
+  square<<<1, 1>>>();
+  finish();
+  CHECK(aligned == 16);
   static int own[3];
   CHECK(tally[1] == 6);
   tally[0] = 10;
