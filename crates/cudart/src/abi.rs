@@ -13,7 +13,7 @@ use crate::device::{self, Devices};
 use crate::error::{LAST, Result, conclude};
 use crate::graph::Graph;
 use crate::launch::{Configuration, launch};
-use crate::memory::{self, Kind, Release};
+use crate::memory::{self, Direction, Kind, Release};
 use crate::stream::{Event, Stream, Streams};
 use crate::{calls, module};
 
@@ -156,7 +156,7 @@ table! {
         address.put(|| Ok(bytes.address)).and(size.put(|| Ok(bytes.size)))
     }
     copy(to: Triple, from: Triple, extent: Triple, direction: u32, stream: usize, blocking: bool) {
-        let stream = Stream::find(stream)?;
+        let (direction, stream) = (Direction::new(direction)?, Stream::find(stream)?);
         // SAFETY: the program vouches for its own memory.
         unsafe { memory::copy(&stream, to.corner(), from.corner(), extent.extent(), direction, blocking) }
     }

@@ -28,6 +28,7 @@ pub enum Code {
     InvalidConfiguration = 9,
     InvalidPitchValue = 12,
     InvalidSymbol = 13,
+    InvalidMemcpyDirection = 21,
     InvalidDeviceFunction = 98,
     NoDevice = 100,
     InvalidDevice = 101,

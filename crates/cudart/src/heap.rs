@@ -5,7 +5,7 @@ use weftcl_runtime::device::{Extent, Strided};
 
 use crate::device::Gpu;
 use crate::error::Result;
-use crate::memory::{self, Kind};
+use crate::memory::{self, Direction, Kind};
 use crate::stream::Stream;
 
 /// The allocator, in OpenCL C.
@@ -68,7 +68,7 @@ impl Heap {
         });
         let extent = Extent { row_bytes, rows: 1, slices: 1 };
         // SAFETY: `start` outlives the copy, which blocks.
-        unsafe { memory::copy(&Stream::aside(gpu), to, from, extent, 1, true) }?;
+        unsafe { memory::copy(&Stream::aside(gpu), to, from, extent, Direction::TO_DEVICE, true) }?;
         Ok(*state.address.insert(address))
     }
 }

@@ -11,6 +11,7 @@ use weftcl_runtime::observe::Summary;
 
 use crate::device::{self, Gpu};
 use crate::error::Result;
+use crate::module;
 use crate::stream::Stream;
 
 /// CUDA promises more alignment than a device does.
@@ -23,6 +24,23 @@ pub enum Kind {
     Pinned = 1,
     Device = 2,
     Managed = 3,
+}
+
+/// Which sides of a copy the program says are on the device.
+#[derive(Clone, Copy)]
+pub struct Direction {
+    from_device: bool,
+    to_device: bool,
+}
+
+impl Direction {
+    pub const TO_DEVICE: Self = Self { from_device: false, to_device: true };
+
+    /// From a `cudaMemcpyKind`.
+    pub fn new(kind: u32) -> Result<Self> {
+        ensure!(kind <= 4, InvalidMemcpyDirection, "{kind} is no direction of a copy");
+        Ok(Self { from_device: matches!(kind, 2 | 3), to_device: matches!(kind, 1 | 3) })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +112,7 @@ pub unsafe fn register(gpu: &Gpu, bytes: Bytes, release: Release) -> Result {
 
 /// Any work might be using the memory, so all of it ends first.
 pub fn release(address: usize, how: Release) -> Result {
-    if address == 0 {
+    if address == 0 && how != Release::Unregister {
         return device::current().map(drop);
     }
     let known = OBJECTS.read().get(&address).is_some_and(|(object, _)| object.release == how);
@@ -125,8 +143,9 @@ pub fn find(address: usize) -> Option<Object> {
     (address - object.bytes.address < object.bytes.size).then_some(object)
 }
 
-/// Checks one side of a transfer, and gives its kind and the address at which it ends.
-fn check(corner: Strided, extent: Extent) -> Result<(Kind, usize)> {
+/// Checks one side of a transfer, and gives its kind and the address at which it ends. Only a side
+/// that is said to be `on_device` must be in an object.
+fn check(gpu: &Gpu, corner: Strided, extent: Extent, on_device: bool) -> Result<(Kind, usize)> {
     let (Strided { address, row_pitch, slice_pitch }, Extent { row_bytes, rows, slices }) =
         (corner, extent);
     ensure!(address != 0, InvalidValue, "a pointer is null");
@@ -136,7 +155,14 @@ fn check(corner: Strided, extent: Extent) -> Result<(Kind, usize)> {
         .saturating_mul(row_pitch)
         .saturating_add((slices - 1).saturating_mul(slice_pitch));
     let end = address.saturating_add(last).saturating_add(row_bytes);
-    let Some(Object { bytes, kind, .. }) = find(address) else { return Ok((Kind::Pageable, end)) };
+    let Object { bytes, kind, .. } = match find(address) {
+        Some(object) => object,
+        None if !on_device => return Ok((Kind::Pageable, end)),
+        None => {
+            module::load_managed(gpu, address);
+            find(address).ok_or_else(|| error!(InvalidValue, "{address:#x} is in no allocation"))?
+        }
+    };
     let over = end.saturating_sub(bytes.address + bytes.size);
     ensure!(over == 0, InvalidValue, "the transfer ends {over} bytes beyond its allocation");
     Ok((kind, end))
@@ -150,8 +176,6 @@ fn transfer(Extent { row_bytes, rows, slices }: Extent) -> Summary<'static> {
     Summary::Transfer { bytes: row_bytes.saturating_mul(rows).saturating_mul(slices) }
 }
 
-/// `direction` is a `cudaMemcpyKind`. Only a side that it puts on the device must be known.
-///
 /// # Safety
 ///
 /// A side in pageable memory is valid for the call.
@@ -160,16 +184,14 @@ pub unsafe fn copy(
     to: Strided,
     from: Strided,
     extent: Extent,
-    direction: u32,
+    direction: Direction,
     blocking: bool,
 ) -> Result {
     if is_empty(extent) {
         return Ok(());
     }
-    let ((target, to_end), (source, from_end)) = (check(to, extent)?, check(from, extent)?);
-    let known = (target != Kind::Pageable || !matches!(direction, 1 | 3))
-        && (source != Kind::Pageable || !matches!(direction, 2 | 3));
-    ensure!(known, InvalidValue, "the device's side of the copy is in no allocation");
+    let (target, to_end) = check(stream.gpu(), to, extent, direction.to_device)?;
+    let (source, from_end) = check(stream.gpu(), from, extent, direction.from_device)?;
     if to == from {
         return Ok(());
     }
@@ -197,8 +219,7 @@ pub fn fill(stream: &Stream, to: Strided, value: u8, extent: Extent, blocking: b
     if is_empty(extent) {
         return Ok(());
     }
-    let (kind, _) = check(to, extent)?;
-    ensure!(kind != Kind::Pageable, InvalidValue, "{:#x} is in no allocation", to.address);
+    let (kind, _) = check(stream.gpu(), to, extent, true)?;
     // SAFETY: the box is within an allocation, which outlives the work.
     let fill = move |engine: &dyn Engine| unsafe { engine.fill(&[value], to, extent) };
     let work = Work::direct(transfer(extent), move |engine| fill(engine).map(|()| None));

@@ -136,6 +136,16 @@ pub fn variable(gpu: &Gpu, shadow: usize) -> Result<Bytes> {
     found.ok_or_else(|| error!(InvalidSymbol, "{shadow:#x} is no variable of the device"))
 }
 
+/// A `__managed__` variable becomes an object when its module is loaded. This sees to that for the
+/// one that an address may be in.
+pub fn load_managed(gpu: &Gpu, address: usize) {
+    let nearest = REGISTRY.read().symbols.range(..=address).next_back().map(|(&host, _)| host);
+    if let Some(shadow) = nearest.filter(|host| host.is_multiple_of(MANAGED_ALIGN as usize)) {
+        // If this fails, the address stays unknown.
+        let _ = symbol(gpu, shadow);
+    }
+}
+
 pub fn kernel(gpu: &Gpu, stub: usize) -> Result<Arc<Kernel>> {
     // A device makes each kernel once.
     static MAKING: Mutex<()> = Mutex::new(());

@@ -75,7 +75,6 @@ __WEFT_API cudaGetSymbolSize(size_t *size, __weft_symbol symbol) {
 // Each transfer has a form that takes a stream, last, and one that waits.
 __WEFT_API cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
                              cudaMemcpyKind kind, cudaStream_t stream = 0, bool __waits = false) {
-  if ((unsigned)kind > cudaMemcpyDefault) return __weft_fail(cudaErrorInvalidMemcpyDirection);
   return __weft().copy({to, to_pitch, to_pitch * height}, {from, from_pitch, from_pitch * height}, {width, height, 1}, kind, stream, __waits);
 }
 __WEFT_API cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind) {

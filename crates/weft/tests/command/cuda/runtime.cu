@@ -38,6 +38,11 @@ void errors() {
   FAILS(cudaErrorInvalidValue, cudaMemcpy(&word, memory, 4, cudaMemcpyHostToDevice));
   FAILS(cudaErrorInvalidConfiguration, (scale<<<1, 2000>>>(memory), cudaPeekAtLastError()));
   FAILS(cudaErrorInvalidValue, (insist<<<1, 64>>>(1), cudaPeekAtLastError()));
+  cudaMemcpy3DParms copy = {};
+  copy.kind = (cudaMemcpyKind)7;
+  FAILS(cudaErrorInvalidMemcpyDirection, cudaMemcpy3D(&copy));
+  FAILS(cudaErrorInvalidMemcpyDirection, cudaMemcpy(memory, &word, 4, copy.kind));
+  FAILS(cudaErrorHostMemoryNotRegistered, cudaHostUnregister(nullptr));
   cudaStream_t stream;
   OK(cudaStreamCreate(&stream)), OK(cudaStreamDestroy(stream));
   FAILS(cudaErrorInvalidResourceHandle, cudaStreamSynchronize(stream));
@@ -234,6 +239,10 @@ void failure() {
   FAILS(cudaErrorAssert, cudaDeviceSynchronize());
   FAILS(cudaErrorAssert, cudaMemcpyFromSymbol(&found, counter, sizeof found));
   OK(cudaDeviceReset());
+  // Nothing has loaded the variable's module again yet.
+  OK(cudaMemset(tally + 1, 1, sizeof(int)));
+  OK(cudaMemcpy(&found, tally + 1, sizeof found, cudaMemcpyDeviceToHost));
+  CHECK(found == 0x01010101);
   OK(cudaMemcpyFromSymbol(&found, counter, sizeof found));
   CHECK(found == 40);
 }
