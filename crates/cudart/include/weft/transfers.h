@@ -59,11 +59,11 @@ __WEFT_API __weft_within(char **address, const void *shadow, size_t offset, size
   return *address += offset, cudaSuccess;
 }
 
-// A variable is named by itself, or by its address as a `void *`.
+// A variable is named by itself, or by its address as a `const void *`.
 struct __weft_symbol {
   const void *shadow;
   template <class T> __weft_symbol(T &variable) : shadow((const void *)__builtin_addressof(variable)) {}
-  __weft_symbol(const void *&&address) : shadow(address) {}
+  __weft_symbol(const void *address) : shadow(address) {}
 };
 
 __WEFT_API cudaGetSymbolAddress(void **address, __weft_symbol symbol) { return __weft_within((char **)address, symbol.shadow, 0, 0); }
@@ -98,7 +98,7 @@ __WEFT_API cudaMemcpyToSymbolAsync(__weft_symbol to, const void *from, size_t si
   return cudaMemcpyAsync(address, from, size, kind, stream, __waits);
 }
 __WEFT_API cudaMemcpyToSymbol(__weft_symbol to, const void *from, size_t size, size_t offset = 0, cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  return cudaMemcpyToSymbolAsync((const void *)to.shadow, from, size, offset, kind, 0, true);
+  return cudaMemcpyToSymbolAsync(to.shadow, from, size, offset, kind, 0, true);
 }
 
 __WEFT_API cudaMemcpyFromSymbolAsync(void *to, __weft_symbol from, size_t size, size_t offset = 0,
@@ -108,7 +108,7 @@ __WEFT_API cudaMemcpyFromSymbolAsync(void *to, __weft_symbol from, size_t size, 
   return cudaMemcpyAsync(to, address, size, kind, stream, __waits);
 }
 __WEFT_API cudaMemcpyFromSymbol(void *to, __weft_symbol from, size_t size, size_t offset = 0, cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  return cudaMemcpyFromSymbolAsync(to, (const void *)from.shadow, size, offset, kind, 0, true);
+  return cudaMemcpyFromSymbolAsync(to, from.shadow, size, offset, kind, 0, true);
 }
 
 __WEFT_API cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream = 0, bool __waits = false) {

@@ -93,7 +93,8 @@ void memory() {
 
 void symbols() {
   int three = 3, found, *alias;
-  OK(cudaMemcpyToSymbol(factors, &three, sizeof three, sizeof three));
+  const void *passed_on = factors;
+  OK(cudaMemcpyToSymbol(passed_on, &three, sizeof three, sizeof three));
   OK(cudaGetSymbolAddress((void **)&alias, counter));
   count<<<1, 1>>>(alias);
   scale<<<1, 1>>>(alias);
