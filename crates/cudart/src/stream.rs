@@ -123,6 +123,10 @@ impl Stream {
         &device::started()[self.device]
     }
 
+    fn is_default(&self) -> bool {
+        std::ptr::eq(self, &*self.gpu().streams.default)
+    }
+
     fn command(
         &self,
         work: Work,
@@ -156,7 +160,7 @@ impl Stream {
     /// The unfinished ends of the streams that this one takes turns with.
     fn rivals(&self) -> Result<SmallVec<[Point; 2]>> {
         let streams = &self.gpu().streams;
-        let rivals: SmallVec<[_; 2]> = if std::ptr::eq(self, &*streams.default) {
+        let rivals: SmallVec<[_; 2]> = if self.is_default() {
             streams.others.lock().values().filter(|other| other.blocking).cloned().collect()
         } else {
             self.blocking.then(|| streams.default.clone()).into_iter().collect()
@@ -171,8 +175,7 @@ impl Stream {
     }
 
     pub fn begin_capture(&self, graph: Arc<Graph>) -> Result {
-        let is_default = std::ptr::eq(self, &*self.gpu().streams.default);
-        ensure!(!is_default, StreamCaptureUnsupported, "the default stream cannot be captured");
+        ensure!(!self.is_default(), StreamCaptureUnsupported, "the default stream cannot be captured");
         ensure!(self.capture().is_none(), IllegalState, "the stream is captured already");
         *self.capture.lock() = Some(graph);
         Ok(())
@@ -211,11 +214,11 @@ impl Stream {
 
     pub fn wait(&self, blocking: bool) -> Result {
         ensure!(self.capture().is_none(), StreamCaptureUnsupported, "the stream is captured");
+        if self.is_default() {
+            self.rivals()?.iter().try_for_each(|end| progress(self.gpu(), end, blocking))?;
+        }
         if !blocking {
             return progress(self.gpu(), &self.end()?, false);
-        }
-        if std::ptr::eq(self, &*self.gpu().streams.default) {
-            self.rivals()?.iter().try_for_each(|end| progress(self.gpu(), end, true))?;
         }
         self.queue.finish()?;
         self.gpu().health()

@@ -115,9 +115,10 @@ void streams() {
   OK(cudaStreamCreate(&first)), OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
   OK(cudaEventCreate(&start)), OK(cudaEventCreate(&middle));
   OK(cudaMallocHost(&pinned, 8)), OK(cudaMalloc(&device, 4));
-  OK(cudaEventRecord(start, first));
+  OK(cudaEventRecord(start, first)), OK(cudaDeviceSynchronize());
   OK(cudaLaunchHostFunc(first, [](void *word) { while (!open) {} *(int *)word = 1; }, pinned));
   OK(cudaMemcpyAsync(device, pinned, 4, cudaMemcpyHostToDevice, first));
+  CHECK(cudaStreamQuery(0) == cudaErrorNotReady);
   scale<<<1, 1>>>(device);
   OK(cudaEventRecord(middle));
   OK(cudaStreamSynchronize(second));
