@@ -157,6 +157,13 @@ impl Stream {
         })
     }
 
+    /// Ends the stream with a new marker. That is made under the lock, or it could be left standing
+    /// for a later command of another thread.
+    fn mark_end(&self, wait_for: &[Point]) -> Result<Point> {
+        let mut end = self.end.lock();
+        Ok(end.insert(self.marker(wait_for)?).clone())
+    }
+
     /// The unfinished ends of the streams that this one takes turns with.
     fn rivals(&self) -> Result<SmallVec<[Point; 2]>> {
         let streams = &self.gpu().streams;
@@ -235,8 +242,7 @@ impl Stream {
         if device != self.device {
             return event.wait(true);
         }
-        *self.end.lock() = Some(self.marker(&[point])?);
-        Ok(())
+        self.mark_end(&[point]).map(drop)
     }
 
     pub fn record(&self, event: &Event) -> Result {
@@ -246,8 +252,7 @@ impl Stream {
             *event.point.lock() = None;
             return Ok(());
         }
-        let point = self.marker(&self.rivals()?)?;
-        *self.end.lock() = Some(point.clone());
+        let point = self.mark_end(&self.rivals()?)?;
         *event.point.lock() = Some((self.device, point));
         Ok(())
     }
