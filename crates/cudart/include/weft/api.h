@@ -105,6 +105,7 @@ __WEFT_API cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned 
 __WEFT_API cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) { return __weft().call_host(stream, function, data); }
 __WEFT_API cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned flags) {
   __WEFT_REQUIRE(function && flags == 0);
+  __WEFT_TRY(__weft_refuse_capture(stream));
   struct Call {
     cudaStream_t stream;
     cudaStreamCallback_t function;

@@ -74,6 +74,13 @@ static inline const __weft_table &__weft() {
 
 static inline cudaError_t __weft_fail(cudaError_t code) { return __weft().fail_call(code), *__weft().last_error() = code; }
 
+// For work that a graph could not repeat.
+static inline cudaError_t __weft_refuse_capture(cudaStream_t stream) {
+  bool is_captured;
+  if (cudaError_t failure = __weft().is_captured(&is_captured, stream)) return failure;
+  return is_captured ? __weft_fail(cudaErrorStreamCaptureUnsupported) : cudaSuccess;
+}
+
 // Set by HIP's header, which has the same functions under other names.
 inline bool &__weft_is_hip() {
   static bool is_hip;

@@ -21,9 +21,8 @@ __WEFT_API cudaMalloc3D(cudaPitchedPtr *made, cudaExtent extent) {
 }
 __WEFT_API cudaFree(void *address) { return __weft().release(address, false); }
 __WEFT_API cudaFreeAsync(void *address, cudaStream_t stream) {
-  bool is_captured;
-  __WEFT_TRY(__weft().is_captured(&is_captured, stream));
-  return is_captured ? __weft_fail(cudaErrorStreamCaptureUnsupported) : cudaFree(address);
+  __WEFT_TRY(__weft_refuse_capture(stream));
+  return cudaFree(address);
 }
 __WEFT_API cudaFreeHost(void *address) { return __weft().release(address, true); }
 __WEFT_API cudaHostRegister(void *address, size_t size, unsigned) { return __weft().register_host(address, size); }

@@ -197,6 +197,7 @@ void graphs() {
   OK(cudaMemcpyAsync(&found, values, 4, cudaMemcpyDeviceToHost, second));
   OK(cudaEventRecord(event, second)), OK(cudaStreamWaitEvent(first, event));
   FAILS(cudaErrorStreamCaptureUnsupported, cudaStreamSynchronize(second));
+  FAILS(cudaErrorStreamCaptureUnsupported, cudaStreamAddCallback(first, [](cudaStream_t, cudaError_t, void *) {}, nullptr, 0));
   OK(cudaStreamEndCapture(first, &captured)), OK(cudaStreamSynchronize(second));
   CHECK(found == -1 && values[0] == 0);
 
