@@ -18,6 +18,9 @@ __WEFT_BOTH float __weft_from_half(unsigned short bits) {
 }
 #endif
 
+// A double holds the product, and rounds the sum harmlessly.
+__WEFT_BOTH double __weft_fma_half(double x, double y, double z) { return x * y + z; }
+
 __WEFT_NARROW(__half, __half2, half, half2)
 typedef __half half;
 typedef __half2 half2;

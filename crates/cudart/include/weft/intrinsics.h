@@ -94,7 +94,8 @@ __WEFT_DEVICE unsigned __urhadd(unsigned x, unsigned y) { return (x | y) - ((x ^
 __WEFT_ASM2(int, r, __mul24, "mul24.lo.s32") __WEFT_ASM2(unsigned, r, __umul24, "mul24.lo.u32")
 __WEFT_ASM2(int, r, __mulhi, "mul.hi.s32") __WEFT_ASM2(unsigned, r, __umulhi, "mul.hi.u32")
 __WEFT_ASM2(long long, l, __mul64hi, "mul.hi.s64") __WEFT_ASM2(unsigned long long, l, __umul64hi, "mul.hi.u64")
-__WEFT_ASM3(int, r, __sad, "sad.s32") __WEFT_ASM3(unsigned, r, __usad, "sad.u32")
+__WEFT_ASM3(int, r, __weft_sad, "sad.s32") __WEFT_ASM3(unsigned, r, __usad, "sad.u32")
+__WEFT_DEVICE unsigned __sad(int x, int y, unsigned z) { return __weft_sad(x, y, z); }
 __WEFT_ASM3(int, r, __dp4a, "dp4a.s32.s32") __WEFT_ASM3(unsigned, r, __dp4a, "dp4a.u32.u32")
 __WEFT_DEVICE int __dp4a(char4 x, char4 y, int z) { return __dp4a(__weft_bits<int>(x), __weft_bits<int>(y), z); }
 __WEFT_DEVICE unsigned __dp4a(uchar4 x, uchar4 y, unsigned z) { return __dp4a(__weft_bits<unsigned>(x), __weft_bits<unsigned>(y), z); }

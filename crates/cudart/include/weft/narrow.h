@@ -65,7 +65,7 @@ template <int Digits> __WEFT_BOTH unsigned short __weft_narrow(double wide) {
   __WEFT_NARROW_OPERATOR(T, Pair, mul, mul2, *) __WEFT_NARROW_OPERATOR(T, Pair, div, 2div, /)      \
   __WEFT_NARROW_TEST(T, Pair, eq, ==) __WEFT_NARROW_TEST(T, Pair, ne, !=) __WEFT_NARROW_TEST(T, Pair, lt, <) \
   __WEFT_NARROW_TEST(T, Pair, le, <=) __WEFT_NARROW_TEST(T, Pair, gt, >) __WEFT_NARROW_TEST(T, Pair, ge, >=) \
-  __WEFT_BOTH T __hfma(T x, T y, T z) { return (double)x * (double)y + (double)z; }                \
+  __WEFT_BOTH T __hfma(T x, T y, T z) { return __weft_fma_##name(x, y, z); }                       \
   __WEFT_BOTH T __hmax(T x, T y) { return __builtin_fmaxf(x, y); }                                 \
   __WEFT_BOTH T __hmin(T x, T y) { return __builtin_fminf(x, y); }                                 \
   __WEFT_BOTH T __hneg(T x) { return __ushort_as_##name(x.__x ^ 0x8000); }                         \

@@ -66,6 +66,9 @@ __global__ void maths(float x, int n) {
   half h = x;
   CHECK(__half_as_ushort(h * h + h) == 0x3a00 && __hfma2({h, h}, {h, n}, {n, h}).y == 2.0f);
   CHECK(__bfloat162float(__float2bfloat16(256 + n)) == 260);
+  const __nv_bfloat16 root = 14 + n, tiny = 1e-30f;
+  CHECK((float)__hfma(root, root, tiny) == 290 && (float)__hfma(root, root, -tiny) == 288);
+  CHECK((float)__hfma(-root, root, -tiny) == -290 && __sad(-2000000000, 600000000 * n, 0) == 3.8e9);
 }
 
 __global__ void extras(double x, int n) {
