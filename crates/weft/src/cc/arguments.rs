@@ -158,6 +158,9 @@ impl Arguments {
                 names(VALUED).find_map(|each| Some((joined(each.0)?, each.1)))
             {
                 handler(&mut all, value);
+            } else if option.starts_with("-Wl,") {
+                // Some bear on the files that follow them.
+                all.inputs.push((word.clone(), None));
             } else {
                 all.host.push(word.clone());
             }

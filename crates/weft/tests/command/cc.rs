@@ -108,6 +108,24 @@ fn it_stands_in_for_nvcc_in_a_makefile() {
 }
 
 #[test]
+fn the_linkers_options_keep_their_place() {
+    let Some(sandbox) = with_clang() else { return };
+    let files = [
+        ("main.c", "int status; int main(void) { return status; }"),
+        (
+            "unused.c",
+            "extern int status; __attribute__((constructor)) void f(void) { status = 42; }",
+        ),
+    ];
+    files.iter().for_each(|(name, text)| std::fs::write(sandbox.0.join(name), text).unwrap());
+    expect(0, &mut sandbox.weft(&["cc", "-c", "unused.c"]));
+    expect(0, &mut sandbox.command("ar", &["rc", "unused.a", "unused.o"]));
+    let link = ["cc", "main.c", "-Wl,--whole-archive", "unused.a", "-Wl,--no-whole-archive"];
+    expect(0, &mut sandbox.weft(&link));
+    expect(42, &mut sandbox.command(sandbox.0.join("a.out"), &[]));
+}
+
+#[test]
 fn relocatable_device_code_is_linked() {
     let Some(sandbox) = with_clang() else { return };
     let own =
