@@ -196,6 +196,7 @@ impl Uses {
         let stays = |it: &Use| it.store.as_ref().is_some_and(|store| store.on_host.is_some());
         let Some(footprint) = footprint.filter(|_| arguments.iter().all(stays)) else {
             exact.extend(arguments.into_iter().filter(|it| !blocks.is_block(it)));
+            exact.retain(|it| !it.runs.is_empty());
             return exact;
         };
         let Footprint { read, written, atomic } = footprint;

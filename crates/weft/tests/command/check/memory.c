@@ -48,6 +48,12 @@ SCENARIO(coarse_memory_still_mapped, "use-while-mapped") {
     clSVMFree(context, block);
 }
 
+SCENARIO(empty_fill_of_a_mapped_buffer, "none") {
+    void *view = MAP(q1, a, WRITE, 0, BYTES);
+    FILL(q1, a, 0, 0, ALONE);
+    UNMAP(q1, a, view, ALONE);
+}
+
 SCENARIO(two_maps_and_one_unmap, "missing-unmap") {
     void *first = MAP(q1, a, READ, 0, BYTES); /* here */
     void *second = MAP(q1, a, READ, 64, 64);
