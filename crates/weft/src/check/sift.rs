@@ -50,8 +50,13 @@ fn has_comment(frame: &Frame, kind: Kind) -> bool {
         let lists = line.split(MARK).skip(1).filter_map(|rest| rest.split_once(')'));
         lists.flat_map(|(kinds, _)| kinds.split(',')).any(|name| name.trim() == kind.name())
     };
-    let above = frame.source_above.trim_start();
-    allows(&frame.source) || above.starts_with(['/', '#', '*']) && allows(above)
+    allows(&frame.source) || is_only_comment(&frame.source_above) && allows(&frame.source_above)
+}
+
+/// A star starts a further line of a comment, unless one opens later: then it is a pointer's.
+fn is_only_comment(line: &str) -> bool {
+    let (line, opens) = (line.trim_start(), line.contains("//") || line.contains("/*"));
+    line.starts_with(['/', '#']) || line.starts_with('*') && !opens
 }
 
 pub fn is_allowed(finding: &Finding, allowances: &[Allowance]) -> bool {
@@ -92,4 +97,22 @@ pub fn fold(findings: Vec<Finding>) -> Vec<Finding> {
         }
     }
     folded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_comment_that_stands_alone_covers_the_next_line() {
+        for (above, covers) in [
+            ("  // weft: allow(data-race)", true),
+            (" * weft: allow(data-race) */", true),
+            ("x = 1; // weft: allow(data-race)", false),
+            ("*p = 1; // weft: allow(data-race)", false),
+        ] {
+            let frame = Frame { source_above: above.into(), ..Frame::default() };
+            assert_eq!(has_comment(&frame, Kind::DataRace), covers, "{above}");
+        }
+    }
 }
