@@ -14,74 +14,17 @@ const NULL_PAGE: u64 = 4096;
 
 impl Subject<'_> {
     pub(super) fn describe(&self, party: Party, fault: Fault) -> Finding {
-        let (who, here) = (self.who(party), self.frame(party.at.site));
         match fault {
             Fault::Itself => self.site_itself(party),
             Fault::Outside(spot) => self.outside(party, spot),
-            Fault::Overrun(index) => {
-                let length =
-                    if let What::Subscript { length } = self.what(party) { *length } else { 0 };
-                Finding::new(Kind::OutOfBounds, format!("an index is outside an array of {length} elements"))
-                    .label(here, format!("{who} uses element {index}"))
-                    .help("compare the index with the length first: what lies beyond is another member or row")
-            }
-            Fault::Misaligned(spot) => {
-                let align = self.reach(party).align;
-                let message = format!(
-                    "an address in {} is not a multiple of {align}, as its type needs",
-                    self.object(spot)
-                );
-                Finding::new(Kind::MisalignedAccess, message).label(here, self.deed(party, spot)).help(
-                    "use vloadn and vstoren, put the value together from bytes, or pad the data; \
-                     a struct that has no padding needs __attribute__((packed))",
-                )
-            }
-            Fault::Forbidden(spot) => {
-                let (message, help) = match (self.reach(party).writes, spot.space) {
-                    (_, Space::Constant) => {
-                        ("is constant, and is written", "write to a copy of it")
-                    }
-                    (true, _) => (
-                        "was made with CL_MEM_READ_ONLY, and is written",
-                        "make it with CL_MEM_READ_WRITE",
-                    ),
-                    (false, _) => (
-                        "was made with CL_MEM_WRITE_ONLY, and is read",
-                        "make it with CL_MEM_READ_WRITE",
-                    ),
-                };
-                let message = format!("{} {message}", self.object(spot));
-                Finding::new(Kind::AccessFlags, message)
-                    .label(here, self.deed(party, spot))
-                    .help(help)
-            }
+            Fault::Overrun(index) => self.overrun(party, index),
+            Fault::Misaligned(spot) => self.misaligned(party, spot),
+            Fault::Forbidden(spot) => self.forbidden(party, spot),
             Fault::Undefined(origin, target) => self.undefined(party, origin, target),
             Fault::Race { spot, other, is_unfenced } => self.race(party, other, spot, is_unfenced),
             Fault::Divergence { count, size, stray } => self.divergence(party, count, size, stray),
             Fault::OffImage { spot, place, sizes, sampling } => {
-                let axes = (0..3)
-                    .rposition(|axis| sizes[axis] > 1 || place[axis] != 0)
-                    .map_or(1, |it| it + 1);
-                let size = sizes.map(|size| size.to_string())[..axes].join(" × ");
-                let (verb, help) = match (self.verb(party), sampling & Mark::NO_SAMPLER != 0) {
-                    (verb @ "writes", _) => {
-                        (verb, "compare the coordinates with get_image_dim before the write")
-                    }
-                    (verb, true) => (
-                        verb,
-                        "clamp the coordinates, or read through a sampler with CLK_ADDRESS_CLAMP_TO_EDGE",
-                    ),
-                    (verb, false) => (
-                        verb,
-                        "clamp the coordinates, or use CLK_ADDRESS_CLAMP_TO_EDGE in place of CLK_ADDRESS_NONE",
-                    ),
-                };
-                Finding::new(
-                    Kind::ImageOutOfRange,
-                    format!("a pixel is outside {}, which has {size}", self.object(spot)),
-                )
-                .label(here, format!("{who} {verb} pixel {}", tuple(place, axes)))
-                .help(help)
+                self.off_image(party, spot, place, sizes, sampling)
             }
         }
     }
@@ -173,6 +116,64 @@ impl Subject<'_> {
         };
         Finding::new(Kind::OutOfBounds, message)
             .label(self.frame(party.at.site), self.deed(party, spot))
+            .help(help)
+    }
+
+    fn overrun(&self, party: Party, index: i64) -> Finding {
+        let length = if let What::Subscript { length } = self.what(party) { *length } else { 0 };
+        let message = format!("an index is outside an array of {length} elements");
+        let help =
+            "compare the index with the length first: what lies beyond is another member or row";
+        Finding::new(Kind::OutOfBounds, message)
+            .label(self.frame(party.at.site), format!("{} uses element {index}", self.who(party)))
+            .help(help)
+    }
+
+    fn misaligned(&self, party: Party, spot: Spot) -> Finding {
+        let (object, align) = (self.object(spot), self.reach(party).align);
+        let message =
+            format!("an address in {object} is not a multiple of {align}, as its type needs");
+        let help = "use vloadn and vstoren, put the value together from bytes, or pad the data; \
+                    a struct that has no padding needs __attribute__((packed))";
+        Finding::new(Kind::MisalignedAccess, message)
+            .label(self.frame(party.at.site), self.deed(party, spot))
+            .help(help)
+    }
+
+    fn forbidden(&self, party: Party, spot: Spot) -> Finding {
+        let both = "make it with CL_MEM_READ_WRITE";
+        let (message, help) = match (self.reach(party).writes, spot.space) {
+            (_, Space::Constant) => ("is constant, and is written", "write to a copy of it"),
+            (true, _) => ("was made with CL_MEM_READ_ONLY, and is written", both),
+            (false, _) => ("was made with CL_MEM_WRITE_ONLY, and is read", both),
+        };
+        Finding::new(Kind::AccessFlags, format!("{} {message}", self.object(spot)))
+            .label(self.frame(party.at.site), self.deed(party, spot))
+            .help(help)
+    }
+
+    fn off_image(
+        &self,
+        party: Party,
+        spot: Spot,
+        place: [i64; 3],
+        sizes: [u32; 3],
+        sampling: u32,
+    ) -> Finding {
+        let last_axis = (0..3).rposition(|axis| sizes[axis] > 1 || place[axis] != 0);
+        let axes = last_axis.map_or(1, |axis| axis + 1);
+        let size = sizes.map(|size| size.to_string())[..axes].join(" × ");
+        let (who, verb) = (self.who(party), self.verb(party));
+        let help = if verb == "writes" {
+            "compare the coordinates with get_image_dim before the write"
+        } else if sampling & Mark::NO_SAMPLER != 0 {
+            "clamp the coordinates, or read through a sampler with CLK_ADDRESS_CLAMP_TO_EDGE"
+        } else {
+            "clamp the coordinates, or use CLK_ADDRESS_CLAMP_TO_EDGE in place of CLK_ADDRESS_NONE"
+        };
+        let message = format!("a pixel is outside {}, which has {size}", self.object(spot));
+        Finding::new(Kind::ImageOutOfRange, message)
+            .label(self.frame(party.at.site), format!("{who} {verb} pixel {}", tuple(place, axes)))
             .help(help)
     }
 
