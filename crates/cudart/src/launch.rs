@@ -11,7 +11,7 @@ use crate::memory;
 use crate::module::{self, Kernel};
 use crate::stream::Stream;
 
-pub const MAX_THREADS: u32 = 1024;
+const MAX_THREADS: u32 = 1024;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 

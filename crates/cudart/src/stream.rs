@@ -44,7 +44,7 @@ pub struct Streams {
 }
 
 pub struct Event {
-    pub is_timed: bool,
+    is_timed: bool,
     /// Where it was recorded last.
     point: Mutex<Option<(usize, Point)>>,
     /// The graph, if that was in a captured stream.
@@ -182,7 +182,11 @@ impl Stream {
     }
 
     pub fn begin_capture(&self, graph: Arc<Graph>) -> Result {
-        ensure!(!self.is_default(), StreamCaptureUnsupported, "the default stream cannot be captured");
+        ensure!(
+            !self.is_default(),
+            StreamCaptureUnsupported,
+            "the default stream cannot be captured"
+        );
         ensure!(self.capture().is_none(), IllegalState, "the stream is captured already");
         *self.capture.lock() = Some(graph);
         Ok(())

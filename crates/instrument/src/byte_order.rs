@@ -1,9 +1,9 @@
 //! Finds the accesses that take an object's elements for elements of another size.
 //!
-//! An object has the size that it was declared with. An array of plain bytes
-//! and a union have the size that the function itself wrote there. A buffer of bytes, which
-//! libraries use for data of any type, has none. Moving bytes between like objects is no finding,
-//! whatever the width, and neither is storing a value whose bytes are all the same.
+//! An object's elements have the size that they were declared with. In an array of plain bytes and
+//! in a union, they have the size that the function itself wrote there. In a buffer of bytes, which
+//! libraries use for data of any type, they have none. Moving bytes between like objects is no
+//! finding, whatever the width, and neither is storing a value that is all zeros or all ones.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::cfg::{Cfg, Dominators};

@@ -29,6 +29,7 @@ mod waits;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use weftcl_host::per_process::PerProcess;
@@ -38,7 +39,7 @@ use weftcl_runtime::{Command, Event, Kernel, Memory, Queue};
 
 use self::mappings::Change;
 use self::site::{At, Site};
-use self::uses::{Mode, Use, Uses};
+use self::uses::{Mode, Store, Use, Uses};
 use crate::{Finding, Footprint, LAUNCHED};
 
 #[derive(Default)]
@@ -256,11 +257,7 @@ impl State {
     }
 
     /// What a map or an unmap is about. Fine-grained memory needs neither, so it has nothing.
-    fn mapped(
-        &self,
-        memory: Option<&Memory>,
-        address: usize,
-    ) -> Option<std::sync::Arc<uses::Store>> {
+    fn mapped(&self, memory: Option<&Memory>, address: usize) -> Option<Arc<Store>> {
         memory.map_or_else(|| self.blocks.coarse_at(address), |memory| self.objects.store(memory))
     }
 }

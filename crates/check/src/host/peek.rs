@@ -8,8 +8,8 @@ const WINDOW: usize = 64 << 10;
 
 /// Fills `into` from `address`, and returns whether all of that memory is still there.
 fn read(address: usize, into: &mut [u8]) -> bool {
-    let part = |base: usize| libc::iovec { iov_base: base as *mut _, iov_len: into.len() };
-    let (ours, theirs) = (part(into.as_ptr() as usize), part(address));
+    let ours = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+    let theirs = libc::iovec { iov_base: address as *mut _, ..ours };
     // SAFETY: the system writes only `into`, and checks the other address.
     let count = unsafe { libc::process_vm_readv(libc::gettid(), &ours, 1, &theirs, 1, 0) };
     count == into.len() as isize

@@ -31,6 +31,7 @@ struct Watch {
 pub struct Transfers {
     /// By the start and the end of the memory. A later transfer of the same replaces an earlier.
     watches: BTreeMap<(usize, usize), Watch>,
+    /// No watch has been longer, which bounds the search for those that overlap a span.
     longest: usize,
     /// What commands may be changing now, and how many of them.
     changing: BTreeMap<(usize, usize), usize>,

@@ -48,7 +48,7 @@ __WEFT_HOOK void __cudaRegisterFatBinaryEnd(void *) {}
 __WEFT_HOOK void __cudaUnregisterFatBinary(void *) { __weft().settle(); }
 
 // A quotient goes by the ratio of the divisor's parts, so that no square overflows.
-#define __WEFT_COMPLEX(T, letter)                                                                  \
+#define __WEFT_COMPLEX_HOOKS(T, letter)                                                            \
   extern "C" __device__ inline T _Complex __mul##letter##c3(T a, T b, T c, T d) {                  \
     return __builtin_complex(a * c - b * d, a * d + b * c);                                        \
   }                                                                                                \
@@ -57,7 +57,7 @@ __WEFT_HOOK void __cudaUnregisterFatBinary(void *) { __weft().settle(); }
     const T x = is_flat ? 1 : c / d, y = is_flat ? d / c : 1, scale = c * x + d * y;               \
     return __builtin_complex((a * x + b * y) / scale, (b * x - a * y) / scale);                    \
   }
-__WEFT_COMPLEX(float, s) __WEFT_COMPLEX(double, d)
+__WEFT_COMPLEX_HOOKS(float, s) __WEFT_COMPLEX_HOOKS(double, d)
 
 // clang embeds no device code in a file that has nothing to register, as one of functions alone.
 #if defined(__CUDACC_RDC__) && !defined(__WEFT_ON_DEVICE)

@@ -47,16 +47,16 @@ impl Clang {
         command.args(["--driver-mode=g++", "-Qunused-arguments"]);
         command
     }
+}
 
-    /// `empty` is a directory without a toolkit. The version of CUDA chooses the calls for a launch.
-    pub fn cuda_options(&self, empty: &Path) -> impl Iterator<Item = OsString> {
-        let options = "-nogpuinc -nogpulib --cuda-gpu-arch=sm_70 -Xclang -target-sdk-version=11.5 \
-             -Xclang -fcuda-allow-variadic-functions -Wno-unknown-cuda-version -Wno-c++11-narrowing \
-             -U_FORTIFY_SOURCE";
-        let mut toolkit = OsString::from("--cuda-path=");
-        toolkit.push(empty);
-        options.split_whitespace().map(OsString::from).chain([toolkit])
-    }
+/// `empty` is a directory without a toolkit. The version of CUDA chooses the calls for a launch.
+pub fn cuda_options(empty: &Path) -> impl Iterator<Item = OsString> {
+    let options = "-nogpuinc -nogpulib --cuda-gpu-arch=sm_70 -Xclang -target-sdk-version=11.5 \
+         -Xclang -fcuda-allow-variadic-functions -Wno-unknown-cuda-version -Wno-c++11-narrowing \
+         -U_FORTIFY_SOURCE";
+    let mut toolkit = OsString::from("--cuda-path=");
+    toolkit.push(empty);
+    options.split_whitespace().map(OsString::from).chain([toolkit])
 }
 
 /// From a name like `clang++-19`, or by asking a plain `clang++`.

@@ -93,7 +93,7 @@ impl Build<'_> {
             command.arg("-isystem").arg(&self.include);
             if language == Language::Cuda {
                 command
-                    .args(self.clang.cuda_options(self.scratch))
+                    .args(clang::cuda_options(self.scratch))
                     .args(arguments.is_relocatable.then_some("-D__CUDACC_RDC__"))
                     .args(["-include", headers::FIRST]);
             }

@@ -71,11 +71,10 @@ fn look_up(module: &str, mut addresses: Vec<u64>) -> Option<HashMap<u64, Vec<Fra
 
     let frames_at = |address: u64| {
         let bare = Frame { module: module.into(), address, ..Frame::default() };
-        let mut frames = Vec::new();
         let found = lines.as_ref().and_then(|it| it.find_frames(address).skip_all_loads().ok());
-        let mut found =
+        let found =
             found.into_iter().flat_map(|mut it| std::iter::from_fn(move || it.next().ok()?));
-        frames.extend(found.by_ref().map(|frame| {
+        let mut frames = Vec::from_iter(found.map(|frame| {
             let name = frame.function.as_ref().and_then(|name| name.demangle().ok());
             let place = frame.location.as_ref();
             Frame {
