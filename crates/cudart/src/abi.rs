@@ -147,8 +147,8 @@ table! {
         memory::release(address, if is_pinned { Release::FreeHost } else { Release::Free })
     }
     locate(kind: Out<u32>, number: Out<i32>, address: usize) {
-        let found = memory::find(address);
-        kind.put(|| Ok(found.map_or(Kind::Pageable, |object| object.kind) as u32))?;
+        let found = memory::find_or_load(device::current()?, address);
+        kind.put(|| Ok(found.map_or(Kind::Pageable, memory::Object::stated_kind) as u32))?;
         number.put(|| Ok(found.map_or(-2, |object| object.device as i32)))
     }
     variable(address: Out<usize>, size: Out<usize>, shadow: usize) {

@@ -6,6 +6,7 @@ use weftcl_runtime::Work;
 use weftcl_runtime::device::{Arg, Bytes, NdRange};
 use weftcl_runtime::observe::Summary;
 
+use crate::device::Gpu;
 use crate::error::Result;
 use crate::memory;
 use crate::module::{self, Kernel};
@@ -69,7 +70,7 @@ pub unsafe fn launch(
     for (index, (param, &kind)) in kernel.entry.params.iter().zip(&kernel.kinds).enumerate() {
         // SAFETY: the caller's promise.
         let bytes = unsafe { std::slice::from_raw_parts(*values.add(index), param.size as usize) };
-        args.push(argument(kind, bytes, &mut copies));
+        args.push(argument(stream.gpu(), kind, bytes, &mut copies));
     }
     args.extend(kernel.kinds.get(args.len()).map(|hidden| match hidden {
         ArgKind::Scalar => Arg::Word(0),
@@ -90,7 +91,7 @@ pub unsafe fn launch(
 }
 
 /// The bytes of a struct are copied, aligned, into one of `copies`.
-fn argument(kind: ArgKind, bytes: &[u8], copies: &mut Vec<Vec<u8>>) -> Arg {
+fn argument(gpu: &Gpu, kind: ArgKind, bytes: &[u8], copies: &mut Vec<Vec<u8>>) -> Arg {
     if let ArgKind::Bytes { align, .. } = kind {
         let mut copy = vec![0; bytes.len() + align as usize];
         let start = copy.as_ptr().align_offset(align as usize);
@@ -104,7 +105,7 @@ fn argument(kind: ArgKind, bytes: &[u8], copies: &mut Vec<Vec<u8>>) -> Arg {
         (ArgKind::Pointer(Space::Global), 0) => Arg::Buffer(Bytes { address: 0, size: 0 }),
         (ArgKind::Pointer(Space::Global), address) => Arg::Pointer {
             address,
-            object: memory::find(address).map_or(Bytes::ALL, |found| found.bytes),
+            object: memory::find_or_load(gpu, address).map_or(Bytes::ALL, |found| found.bytes),
         },
         _ => Arg::Word(word),
     }

@@ -51,6 +51,16 @@ pub struct Object {
     pub release: Release,
 }
 
+impl Object {
+    /// The kind that the program is told. A `__managed__` variable is pinned memory of the host.
+    pub fn stated_kind(self) -> Kind {
+        match (self.kind, self.release) {
+            (Kind::Pinned, Release::Never) => Kind::Managed,
+            (kind, _) => kind,
+        }
+    }
+}
+
 /// Which call gives an object up.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Release {
@@ -68,6 +78,14 @@ static OBJECTS: RwLock<Objects> = RwLock::new(BTreeMap::new());
 
 pub fn add(object: Object, allocation: Option<Box<dyn Allocation>>) {
     OBJECTS.write().insert(object.bytes.address, (object, allocation));
+}
+
+/// Like [`find`], and also finds a `__managed__` variable whose module has not been used yet.
+pub fn find_or_load(gpu: &Gpu, address: usize) -> Option<Object> {
+    find(address).or_else(|| {
+        module::load_managed(gpu, address);
+        find(address)
+    })
 }
 
 pub fn allocate(gpu: &Gpu, size: usize, kind: Kind) -> Result<usize> {
@@ -155,13 +173,10 @@ fn check(gpu: &Gpu, corner: Strided, extent: Extent, on_device: bool) -> Result<
         .saturating_mul(row_pitch)
         .saturating_add((slices - 1).saturating_mul(slice_pitch));
     let end = address.saturating_add(last).saturating_add(row_bytes);
-    let Object { bytes, kind, .. } = match find(address) {
-        Some(object) => object,
-        None if !on_device => return Ok((Kind::Pageable, end)),
-        None => {
-            module::load_managed(gpu, address);
-            find(address).ok_or_else(|| error!(InvalidValue, "{address:#x} is in no allocation"))?
-        }
+    let found = if on_device { find_or_load(gpu, address) } else { find(address) };
+    let Some(Object { bytes, kind, .. }) = found else {
+        ensure!(!on_device, InvalidValue, "{address:#x} is in no allocation");
+        return Ok((Kind::Pageable, end));
     };
     let over = end.saturating_sub(bytes.address + bytes.size);
     ensure!(over == 0, InvalidValue, "the transfer ends {over} bytes beyond its allocation");

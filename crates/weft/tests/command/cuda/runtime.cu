@@ -146,6 +146,9 @@ void shared_with_the_host() {
   CHECK(aligned == 16);
   static int own[3];
   CHECK(tally[1] == 6);
+  cudaPointerAttributes place;
+  OK(cudaPointerGetAttributes(&place, tally + 1));
+  CHECK(place.type == cudaMemoryTypeManaged && place.devicePointer == tally + 1);
   tally[0] = 10;
   OK(cudaHostRegister(own, sizeof own, cudaHostRegisterMapped));
   FAILS(cudaErrorHostMemoryAlreadyRegistered, cudaHostRegister(own + 1, 4, 0));
