@@ -1,9 +1,23 @@
 //! The process's memory: running out of it, and not leaking it.
 
+use std::io::Write;
+
 use crate::kit::*;
-use crate::process::{cap, passes, process_bytes};
+use crate::process::{cap, process_bytes};
 
 const ADD: &str = "kernel void k(global int *v, int step) { v[get_global_id(0)] += step; }";
+
+/// Runs the calling test in a child, unless this is an emulator, whose own memory would count and
+/// which ignores limits on it.
+fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
+    let limit = libc::rlimit { rlim_cur: 1, rlim_max: 0 };
+    // SAFETY: `limit` is valid. The system refuses a soft limit above the hard one, so nothing changes.
+    if unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) } == 0 {
+        _ = std::io::stderr().write_all(b"skipped: limits on memory are ignored here\n");
+        return None;
+    }
+    crate::process::passes(variables, body)
+}
 
 fn leave_room(bytes: u64) {
     cap(libc::RLIMIT_AS, process_bytes("VmSize") + bytes);
