@@ -19,6 +19,7 @@ mod lower;
 mod options;
 mod parse;
 mod preprocess;
+mod realign;
 mod source;
 mod symbol;
 mod types;

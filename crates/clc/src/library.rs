@@ -28,6 +28,7 @@ pub(crate) fn finish_unit(mut module: Module, source: Option<&Preprocessed>) -> 
         return Outcome::failure(format!("error: loops nest more than {limit} deep in '{name}'\n"));
     }
     module.resolve_indirect_calls();
+    crate::realign::realign_locals(&mut module);
     // An import appends declarations of what it calls, so the table grows under the loop.
     let mut id = FuncId(0);
     while let Some(func) = module.functions.get(id) {

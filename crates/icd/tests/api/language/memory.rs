@@ -53,6 +53,32 @@ fn a_work_item_alone_keeps_its_local_variables() {
 }
 
 #[test]
+fn variables_are_as_aligned_as_they_ask() {
+    on_both_tiers(|| {
+        let s = Setup::new();
+        let source = "
+            constant int fixed[2] __attribute__((aligned(2048))) = {1, 2};
+            global int counts[2] __attribute__((aligned(8192)));
+            kernel void k(global uint *all) {
+                local uchar first[4];
+                local uint wide[4] __attribute__((aligned(4096)));
+                local uint last[4] __attribute__((aligned(256)));
+                uint own = get_local_id(0), other = get_local_size(0) - 1 - own;
+                first[own] = 1, wide[own] = get_global_id(0), last[own] = 100;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                uint off = (size_t)wide % 4096 + (size_t)last % 256
+                    + (size_t)fixed % 2048 + (size_t)counts % 8192;
+                all[get_global_id(0)] = first[other] + wide[other] + last[other] + 1000 * off;
+            }";
+        let k = kernel(&s, source);
+        for local in [4, 1] {
+            let expected = Vec::from_iter((0..16).map(|id| 101 + (id ^ (local - 1))));
+            assert_eq!(run::<u32>(&s, k, &[0; 16], &[16], &[local as usize]), expected);
+        }
+    });
+}
+
+#[test]
 fn variables_belong_to_the_program() {
     on_both_tiers(|| {
         let s = Setup::new();
