@@ -28,6 +28,13 @@ fn any_queue_copies_between_any_two_kinds_of_block() {
 }
 
 #[test]
+fn no_block_can_start_where_another_ends() {
+    let it = Setup::new();
+    it.context.allocate_block(BlockKind::Device(it.context.devices[1]), 512, 128, 0).unwrap();
+    assert!(it.apart(1).counts.allocated.load(Relaxed) > 512);
+}
+
+#[test]
 fn a_buffer_over_shared_memory_never_moves() {
     let it = Setup::new();
     let [cpu, one, two] = it.queues();

@@ -85,7 +85,10 @@ impl Context {
             InvalidBufferSize,
             "the size {size} must be from 1 to CL_DEVICE_MAX_MEM_ALLOC_SIZE, {most}"
         );
-        let room = size + align.saturating_sub(MEMORY_ALIGN);
+        // A pointer to its end must not be taken for the start of another block, and so for
+        // disjoint from it. The CPU leaves gaps of its own, but an accelerator need not.
+        let gap = usize::from(!self.remotes.is_empty());
+        let room = size + align.saturating_sub(MEMORY_ALIGN) + gap;
         let memory = find_room(|| match kind {
             BlockKind::Device(device) => device.allocate(room),
             BlockKind::Host => self.allocate_common(room, Placement::Pinned),
