@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::BinOp::*;
 use weftcl_ir::{
-    AtomicOp, Cast, FuncId, Function, Module, Op, Query, Space, Table, Terminator, Value,
+    AtomicOp, Cast, FuncId, Function, Module, Op, Query, Space, Table, Terminator, Type, Value,
 };
 use weftcl_opt::Known;
 use weftcl_opt::inspect::{origin, used_values};
@@ -90,12 +90,14 @@ impl Profile {
         };
         let drifts = !quiet || flow.cfg.insts(func).any(may_wait);
         let independent = !drifts && flow.cfg.insts(func).all(|inst| is_plain(func.op(inst)));
+        // A sum of floats may become such a loop, and an exchange of 16 bits does.
+        let retries = |inst| match func.op(inst) {
+            Op::Atomic(atomic) => atomic.op == AtomicOp::FAdd || func.ty(inst) == Type::I16,
+            _ => false,
+        };
         let mut this = Self {
             independent,
-            // A sum of floats may become such a loop.
-            drifts: drifts
-                || ops_of(func)
-                    .any(|op| matches!(op, Op::Atomic(atomic) if atomic.op == AtomicOp::FAdd)),
+            drifts: drifts || flow.cfg.insts(func).any(retries),
             at_barriers: variation.at_barriers(func),
             may_skew: independent && skew::may_skew(func, |object| func.op(object) != Op::Select),
             ..Self::default()

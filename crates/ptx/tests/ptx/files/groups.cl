@@ -125,3 +125,17 @@ kernel void after_a_lock(global uint *p) {
 kernel void deep(global int *out) {
     out[(get_global_id(2) * 4 + get_global_id(1)) * 8 + get_global_id(0)] = get_local_id(2) + 1;
 }
+
+// An exchange of halves retries, so the lanes that skip it may be ahead at the barrier.
+// run: global=128 local=64
+// plan: 1x1x1
+// count: bar.warp.sync = 3, bar.sync = 1
+kernel void after_an_exchange(global atomic_half *p, global int *out) {
+    local int ids[64];
+    int own = get_local_id(0);
+    if (own % 3 == 0)
+        atomic_exchange_explicit(p, as_half((ushort)7), memory_order_relaxed);
+    ids[own] = get_global_id(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(0)] = ids[63 - own];
+}
