@@ -106,17 +106,21 @@ impl Sum {
         }
     }
 
+    /// The part of the constant that can be left out without the rest overflowing 32 bits.
+    fn near(&self) -> i64 {
+        self.constant << (64 - DISPLACEMENT_BITS) >> (64 - DISPLACEMENT_BITS)
+    }
+
     /// Adds a word for each whole row in the offset.
     fn skew(&mut self, b: &mut Builder) {
         let step =
             self.terms.iter().fold(skew::ROW_BITS, |bits, term| bits.min(term.1.trailing_zeros()));
-        let (rows, within) = (
-            i64::from(self.constant as i32) >> skew::ROW_BITS,
-            self.constant & ((1 << skew::ROW_BITS) - 1),
-        );
+        let near = self.near();
+        let (rows, within) = (near >> skew::ROW_BITS, near & ((1 << skew::ROW_BITS) - 1));
         // What is below every term's step cannot carry, so neighbours share the count.
         let offset = self.total(b, 0);
-        let offset = b.binary_imm(Add, offset, within >> step << step);
+        let inside = self.constant.wrapping_sub(near) + (within >> step << step);
+        let offset = b.binary_imm(Add, offset, inside);
         let count = b.binary_imm(AShr, offset, skew::ROW_BITS.into());
         self.add_term(count, skew::WORD.into());
         self.constant = self.constant.wrapping_add(rows * i64::from(skew::WORD));
@@ -132,7 +136,7 @@ impl Sum {
     }
 
     fn address(&self, b: &mut Builder, object: Value, is_shared: bool) -> Value {
-        let near = self.constant << (64 - DISPLACEMENT_BITS) >> (64 - DISPLACEMENT_BITS);
+        let near = self.near();
         // One instruction scales and widens an index, so it counts elements where that is exact.
         let most = if is_shared { 0 } else { (self.exact_bits - 32).min(WIDEST.ilog2()) };
         let scale = self.terms.iter().fold(most, |scale, term| scale.min(term.1.trailing_zeros()));

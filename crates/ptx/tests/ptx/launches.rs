@@ -81,6 +81,17 @@ fn rounds_that_reuse_local_memory_wait_for_each_other() {
 }
 
 #[test]
+fn a_skewed_index_may_hold_a_large_constant() {
+    let source = "kernel void k(global ulong *p) {
+        local uint cells[256];
+        uint own = get_local_id(0), key = p[own] ^ (0x20000000 + 8 * (31 - own));
+        cells[8 * own] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        p[own] = cells[key - 0x20000000]; }";
+    check(source, range([32, 1, 1], [32, 1, 1]), &Vec::from_iter((0..32).rev()));
+}
+
+#[test]
 fn recursion_sees_ids_and_variables() {
     let source = "constant ulong steps[2] = {5, 7};
         ulong down(int n) { return n == 0 ? get_global_id(0) : 2 * down(n - 1) + steps[n & 1]; }
