@@ -28,6 +28,8 @@ struct Phase {
     start: u64,
     step: u64,
     period: u64,
+    /// The counter's bound, and the most that it may be for this to hold.
+    ceiling: Option<(Value, i64)>,
 }
 
 /// A comparison that keeps a loop going while a counter has not passed a bound.
@@ -166,9 +168,14 @@ impl Test {
         let small = |number: u64| (number < 1 << 30).then_some(number);
         let [start, step] = [start, self.step].map(|value| func.as_const(value).and_then(small));
         let (start, period) = (start? + small(offset as u64)?, period as u64);
-        // The trips that a signed test lets through stay clear of wrapping round to zero.
+        // The trips that a signed test lets through stay clear of wrapping round to zero, as long as
+        // the last one's step does not reach the sign bit.
         let is_safe = self.rises && matches!(self.cmp, Cmp::SLt | Cmp::SLe);
-        let phase = Phase { inst, start, step: step?, period };
+        let (step, largest) = (step?, func.ty(counter).mask() >> 1);
+        let beyond = step.saturating_sub((self.cmp == Cmp::SLt).into());
+        let ceiling = (beyond > 0 && !period.is_power_of_two())
+            .then_some((self.bound, (largest - beyond) as i64));
+        let phase = Phase { inst, start, step, period, ceiling };
         (x == counter
             && (is_safe || period.is_power_of_two())
             && (2..=MAX_PERIOD).contains(&period))
@@ -208,7 +215,9 @@ impl Unrolling {
         let params: Args = first.iter().map(|&arg| func.new_param(main, func.ty(arg))).collect();
         let b = &mut Builder::at(func, preheader);
         let limits = self.tests.iter().map(|test| test.limit(b, self.factor));
-        let (limits, valid): (Vec<_>, Vec<_>) = limits.unzip();
+        let (limits, mut valid): (Vec<_>, Vec<_>) = limits.unzip();
+        let ceilings = self.phases.iter().filter_map(|phase| phase.ceiling);
+        valid.extend(ceilings.map(|(bound, most)| b.cmp_imm(Cmp::SLe, bound, most)));
         let mut room =
             valid.into_iter().fold(b.int(Type::I1, 1), |all, each| b.binary(And, each, all));
         b.jump(main, &first);
@@ -238,7 +247,7 @@ impl Unrolling {
         for test in &self.tests {
             copies.values.insert(test.inst, func.constant(Type::I1, (test.truth == pass).into()));
         }
-        for &Phase { inst, start, step, period } in &self.phases {
+        for &Phase { inst, start, step, period, .. } in &self.phases {
             copies
                 .values
                 .insert(inst, func.constant(func.ty(inst), (start + trip * step) % period));

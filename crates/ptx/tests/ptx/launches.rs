@@ -92,6 +92,20 @@ fn a_skewed_index_may_hold_a_large_constant() {
 }
 
 #[test]
+fn a_remainder_follows_a_counter_that_wraps() {
+    let source = "kernel void k(global ulong *p) {
+        uint sum = 0, power = p[0] + 1;
+        for (uint i = 0; (int)i < 2147483600; i += 90000001) {
+            sum = 5 * sum + i % 3;
+            if ((power *= 3) == 2464282033u) break;
+        }
+        p[0] = sum; }";
+    let add =
+        |sum: u32, trip: u32| sum.wrapping_mul(5).wrapping_add(trip.wrapping_mul(90_000_001) % 3);
+    check(source, range([1; 3], [1; 3]), &[(0..60).fold(0, add).into()]);
+}
+
+#[test]
 fn recursion_sees_ids_and_variables() {
     let source = "constant ulong steps[2] = {5, 7};
         ulong down(int n) { return n == 0 ? get_global_id(0) : 2 * down(n - 1) + steps[n & 1]; }
