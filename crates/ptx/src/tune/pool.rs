@@ -6,8 +6,8 @@
 
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{
-    Access, Atomic, AtomicOp, BinOp, Builder, Cmp, Edge, Function, Op, Order, Space, Terminator,
-    Type, Value,
+    Access, Atomic, AtomicOp, BinOp, Builder, Cmp, Edge, Function, Op, Order, Scope, Space,
+    Terminator, Type, Value,
 };
 use weftcl_opt::Known;
 use weftcl_opt::alias::Aliasing;
@@ -15,6 +15,7 @@ use weftcl_opt::inspect::used_values;
 
 use crate::analysis::memory_of;
 use crate::edit::{rewrite, vacate_entry};
+use crate::kernel::ops_of;
 use crate::machine::Machine;
 
 /// Each update that is kept back takes three registers or four.
@@ -32,6 +33,14 @@ fn combiner(op: Op) -> Option<BinOp> {
     }
 }
 
+/// Whether an operation could tell another launch that the updates before it have been made.
+fn publishes(op: Op) -> bool {
+    let Op::Atomic(Atomic { space, order, scope, .. }) = op else { return false };
+    space != Space::Local
+        && scope >= Scope::Device
+        && !matches!(order, Order::Relaxed | Order::Acquire)
+}
+
 /// The updates to objects that the kernel's own code only ever updates in that way.
 pub fn find_poolable(func: &Function, known: &Known) -> Vec<Value> {
     let cfg = Cfg::new(func);
@@ -39,7 +48,7 @@ pub fn find_poolable(func: &Function, known: &Known) -> Vec<Value> {
     let kind =
         |inst: Value| combiner(func.op(inst)).filter(|_| !used[inst]).map(|op| (op, func.ty(inst)));
     let mut found: Vec<_> = cfg.insts(func).filter(|&inst| kind(inst).is_some()).collect();
-    if found.is_empty() || found.len() > MAX_POOLED {
+    if found.is_empty() || found.len() > MAX_POOLED || ops_of(func).any(publishes) {
         return Vec::new();
     }
     let aliasing = Aliasing::new(func, known);
@@ -56,7 +65,7 @@ pub fn find_poolable(func: &Function, known: &Known) -> Vec<Value> {
 /// The rounds use the same local memory, so if there is any, each waits for the one before it.
 pub fn run_rounds(func: &mut Function, rounds: u32, has_local_memory: bool, known: &Known) {
     let updates = find_poolable(func, known);
-    let shares = has_local_memory || crate::kernel::ops_of(func).any(|op| op == Op::Barrier);
+    let shares = has_local_memory || ops_of(func).any(|op| op == Op::Barrier);
     let (body, latch, exit) = (vacate_entry(func), func.new_block(), func.new_block());
     for block in func.blocks.keys().filter(|&block| block != exit) {
         if let term @ Terminator::Return(_) = &mut func.blocks[block].term {

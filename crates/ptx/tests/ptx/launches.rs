@@ -106,6 +106,19 @@ fn a_remainder_follows_a_counter_that_wraps() {
 }
 
 #[test]
+fn no_update_is_kept_back_past_a_release() {
+    let loaded = load(
+        "kernel void k(global atomic_uint *total, global atomic_uint *done) {
+            atomic_fetch_add_explicit(total, get_global_id(0), memory_order_relaxed);
+            atomic_fetch_add_explicit(done, 1, memory_order_release); }",
+    );
+    let (mut total, mut done) = (Buffer::zeros(4), Buffer::zeros(4));
+    let args = [Arg::Buffer(total.memory()), Arg::Buffer(done.memory())];
+    let launch = loaded.launch(range([512, 1, 1], [128, 1, 1]), &args);
+    assert!(loaded.codes(&launch).all(|code| !code.describe().contains("rounds")));
+}
+
+#[test]
 fn recursion_sees_ids_and_variables() {
     let source = "constant ulong steps[2] = {5, 7};
         ulong down(int n) { return n == 0 ? get_global_id(0) : 2 * down(n - 1) + steps[n & 1]; }
