@@ -23,6 +23,8 @@ pub struct Ty {
     pub space: Option<Space>,
     /// The logarithm of an alignment that a typedef has set, plus one; or zero.
     pub alignment: u8,
+    /// Whether `vector_size` made it. A cast to or from such a vector keeps the bits.
+    pub casts_bits: bool,
 }
 
 const LANES: [u8; 6] = [1, 2, 3, 4, 8, 16];
@@ -35,7 +37,14 @@ impl Ty {
     pub const SIZE: Self = Self::scalar(Scalar::ULong);
 
     const fn plain(id: TypeId) -> Self {
-        Self { id, is_const: false, is_volatile: false, space: None, alignment: 0 }
+        Self {
+            id,
+            is_const: false,
+            is_volatile: false,
+            space: None,
+            alignment: 0,
+            casts_bits: false,
+        }
     }
 
     pub const fn scalar(scalar: Scalar) -> Self {
@@ -76,7 +85,7 @@ impl Ty {
     }
 
     pub fn unqualified(self) -> Self {
-        Self { alignment: self.alignment, ..Self::plain(self.id) }
+        Self { is_const: false, is_volatile: false, space: None, ..self }
     }
 
     /// The type of a part of an object of type `whole`.

@@ -19,6 +19,10 @@ pub struct Attributes {
     pub unroll: Option<u32>,
     /// Makes the specifiers' type a vector of so many lanes.
     pub lanes: Option<u32>,
+    /// Makes it a vector of so many bytes.
+    pub vector_bytes: Option<u32>,
+    /// Makes it an integer of so many bytes.
+    pub integer_bytes: Option<u32>,
     pub required_size: Option<[u32; 3]>,
     pub sub_group_size: Option<u32>,
     /// Those that only kernels have, each followed by a space.
@@ -34,6 +38,8 @@ enum Attribute {
     Inline(Inline),
     Unroll,
     VectorType,
+    VectorSize,
+    Mode,
     RequiredSize,
     SubGroupSize,
     SizeHint,
@@ -63,6 +69,8 @@ fn attribute(name: &str) -> Option<Attribute> {
         "noinline" => Attribute::Inline(Inline::Never),
         "opencl_unroll_hint" => Attribute::Unroll,
         "ext_vector_type" => Attribute::VectorType,
+        "vector_size" => Attribute::VectorSize,
+        "mode" => Attribute::Mode,
         "reqd_work_group_size" => Attribute::RequiredSize,
         "intel_reqd_sub_group_size" => Attribute::SubGroupSize,
         "work_group_size_hint" => Attribute::SizeHint,
@@ -111,6 +119,8 @@ impl Parser<'_> {
             Some(Attribute::Unroll) if !has_arguments => into.unroll = Some(u32::MAX),
             Some(Attribute::Unroll) => into.unroll = Some(self.counts::<1>(name)?[0]),
             Some(Attribute::VectorType) => into.lanes = Some(self.counts::<1>(name)?[0]),
+            Some(Attribute::VectorSize) => into.vector_bytes = Some(self.counts::<1>(name)?[0]),
+            Some(Attribute::Mode) => into.integer_bytes = Some(self.mode()?),
             Some(which @ (Attribute::RequiredSize | Attribute::SizeHint)) => {
                 let size @ [x, y, z] = self.counts(name)?;
                 into.kernel_text += &format!("{name}({x},{y},{z}) ");
@@ -162,6 +172,20 @@ impl Parser<'_> {
                     format!("an alignment is a power of two up to {limit}, not {value}"),
                 )
             }
+        }
+    }
+
+    /// `( name )`, which stands for the bytes of an integer.
+    fn mode(&mut self) -> Result<u32> {
+        self.expect(k::LPAREN)?;
+        let name = self.name()?;
+        self.expect(k::RPAREN)?;
+        match bare(&self.text(name.symbol)) {
+            "QI" | "byte" => Ok(1),
+            "HI" => Ok(2),
+            "SI" => Ok(4),
+            "DI" | "word" | "pointer" => Ok(8),
+            _ => self.error(name.pos, "a mode is 'QI', 'HI', 'SI' or 'DI'"),
         }
     }
 

@@ -177,12 +177,22 @@ impl Parser<'_> {
         self.node(ExprKind::Negate(one), Ty::INT, self.pos(id))
     }
 
+    /// Whether a cast is between a `vector_size` type and another vector or an integer of its size.
+    pub(super) fn keeps_bits(&self, from: Ty, to: Ty) -> bool {
+        (from.casts_bits || to.casts_bits)
+            && [from, to].iter().all(|ty| ty.is_vector() || ty.is_integer())
+            && self.unit.types.size(from) == self.unit.types.size(to)
+    }
+
     pub(super) fn cast(&mut self, pos: Pos, id: ExprId, to: Ty) -> Result<ExprId> {
         let id = self.value(id)?;
         let (from, to) = (self.ty(id), to.unqualified());
         let [source, target] = [from, to].map(|ty| self.unit.types.pointee(ty));
         if target.is_some() && self.is_null(id) {
             return Ok(self.constant(0, to, pos));
+        }
+        if self.keeps_bits(from, to) {
+            return self.node(ExprKind::Reinterpret(id), to, pos);
         }
         let narrows = source.zip(target).is_some_and(|(from, to)| encloses(from.space, to.space));
         if let Fit::Impossible(reason) = self.fit(id, to)

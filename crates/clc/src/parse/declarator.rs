@@ -79,9 +79,7 @@ impl Parser<'_> {
             levels: 0,
         };
         let steps = self.steps(&mut result)?;
-        if let Some(lanes) = result.attributes.lanes {
-            result.ty = self.vector_of(result.ty, lanes, result.pos)?;
-        }
+        result.ty = self.reshaped(result.ty, &result.attributes, result.pos)?;
         for (step, pos) in steps {
             if let (Step::Block(qualifiers), Some(params)) = (&step, &result.params) {
                 result.ty = self.block_type(result.ty, params, pos)?.within(*qualifiers);
@@ -222,6 +220,25 @@ impl Parser<'_> {
         self.reach(self.unit.types.depth(pointee) + 1, pos)?;
         let pointee = pointee.in_space(pointee.space.unwrap_or(self.default_space()));
         Ok(self.unit.types.intern(Kind::Pointer(pointee)))
+    }
+
+    /// What a declarator's attributes make of the specifiers' type.
+    fn reshaped(&mut self, mut ty: Ty, attributes: &Attributes, pos: Pos) -> Result<Ty> {
+        if let Some(bytes) = attributes.integer_bytes {
+            let Some(scalar) = ty.as_scalar().filter(|_| ty.is_integer()) else {
+                return self.error(pos, "only an integer can have a mode");
+            };
+            ty = Ty::scalar(Scalar::integer(bytes, scalar.is_signed())).within(ty);
+        }
+        if let Some(lanes) = attributes.lanes {
+            ty = self.vector_of(ty, lanes, pos)?;
+        }
+        if let Some(bytes) = attributes.vector_bytes {
+            let one = ty.as_scalar().map_or(1, Scalar::bytes);
+            let lanes = if bytes > one && bytes.is_multiple_of(one) { bytes / one } else { 0 };
+            ty = Ty { casts_bits: true, ..self.vector_of(ty, lanes, pos)? };
+        }
+        Ok(ty)
     }
 
     fn vector_of(&mut self, element: Ty, lanes: u32, pos: Pos) -> Result<Ty> {

@@ -121,6 +121,7 @@ impl Parser<'_> {
                     [only] if self.ty(only).as_scalar().is_none() && self.ty(only).id != ty.id => {
                         return self.postfix(only).and_then(|operand| self.cast(pos, operand, ty));
                     }
+                    [only] if self.keeps_bits(self.ty(only), ty) => self.cast(pos, only, ty)?,
                     ref parts => self.vector_literal(pos, ty, parts)?,
                 }
             }

@@ -43,3 +43,24 @@ TEST(objects_are_aligned) {
     Packed cells[2] = { { 1, 0x11223344 }, { 2, -1 } };
     CHECK(((uchar *)cells)[1] == 0x44 && cells[1 + zero].b == -1);
 }
+
+typedef int ints __attribute__((vector_size(16)));
+typedef float __attribute__((__vector_size__(4 * sizeof(float)))) floats;
+typedef uchar bytes __attribute__((vector_size(4)));
+
+TEST(a_vector_may_be_given_in_bytes) {
+    ints v = { 1, 2, 3, 4 + zero };
+    floats f = { 1, 2, 0, -0.0f };
+    CHECK(sizeof v == 16 && _Alignof(floats) == 16 && sizeof(bytes) == 4 && v[3] == 4);
+    SAME(v * 2 > 4, (int4)(0, 0, -1, -1));
+    SAME((ints)f, (int4)(0x3f800000, 0x40000000, 0, INT_MIN));
+    SAME((bytes)0x04030201, (uchar4)(1, 2, 3, 4));
+    bytes b = (bytes)(0x04030201 + zero);
+    CHECK(b[2] == 3 && (uint)(b + b) == 0x08060402);
+}
+
+TEST(a_mode_sets_the_width) {
+    typedef int tiny __attribute__((mode(QI)));
+    typedef unsigned wide __attribute__((__mode__(__DI__)));
+    CHECK(sizeof(tiny) == 1 && (tiny)255 == -1 && sizeof(wide) == 8 && (wide)-1 > 0);
+}
