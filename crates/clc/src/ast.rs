@@ -54,8 +54,8 @@ pub enum ExprKind {
     /// A compound literal, which is initialised each time that it is evaluated.
     Literal(LocalId, Box<Initializer>),
     Deref(ExprId),
-    /// A member, at an offset in bytes.
-    Member(ExprId, u64),
+    /// A member, with its offset in bytes and the alignment that it was laid out by.
+    Member(ExprId, u64, u32),
     /// An element of an array or a vector. The index is a `long`.
     Index(ExprId, ExprId),
     /// Lanes of a vector. A 3-vector has a lane 3, which is padding.
@@ -240,7 +240,7 @@ impl ExprKind {
         use ExprKind::*;
         let operands: &[ExprId] = match *self {
             Const(_) | Local(_) | Global(_) | Literal(..) | Block(..) => &[],
-            Deref(a) | Member(a, _) | Swizzle(a, _) | Address(a) | Convert(a) => &[a],
+            Deref(a) | Member(a, ..) | Swizzle(a, _) | Address(a) | Convert(a) => &[a],
             Reinterpret(a) | Negate(a) | Complement(a) | Not(a) => &[a],
             Index(a, b) | Binary(_, a, b) | Distance(a, b) | Compare(_, a, b) => &[a, b],
             And(a, b) | Or(a, b) | Comma(a, b) | Assign(a, b) => &[a, b],
@@ -255,7 +255,7 @@ impl ExprKind {
 impl Unit {
     /// The object that an expression is a part of; the expression itself if it is whole.
     pub fn whole(&self, mut id: ExprId) -> ExprId {
-        while let ExprKind::Member(of, _) | ExprKind::Index(of, _) | ExprKind::Swizzle(of, _) =
+        while let ExprKind::Member(of, ..) | ExprKind::Index(of, _) | ExprKind::Swizzle(of, _) =
             self.exprs[id].kind
         {
             id = of;

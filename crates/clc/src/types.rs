@@ -139,6 +139,7 @@ pub struct Field {
     pub name: Option<Symbol>,
     pub ty: Ty,
     pub offset: u64,
+    pub align: u32,
 }
 
 /// What stands for the tag of a record that has none, until a typedef names it.

@@ -155,7 +155,7 @@ impl<'a> Lowerer<'a> {
                 let space = expr.ty.space.unwrap_or(Space::Private);
                 Place::new(self.scalar(pointer), space, types.align(expr.ty))
             }
-            ExprKind::Member(record, offset) => self.place(record).part(offset),
+            ExprKind::Member(record, offset, _) => self.place(record).part(offset),
             ExprKind::Index(array, index) => {
                 let (start, index) = (self.place(array), self.scalar(index));
                 self.at(expr.pos);

@@ -181,11 +181,12 @@ impl Parser<'_> {
         Ok(self.constant(value, result, keyword.pos))
     }
 
-    /// A variable may be aligned beyond its type.
+    /// A variable or a member may be aligned otherwise than its type.
     fn alignment_of(&self, operand: Option<ExprId>, of_type: u32) -> u32 {
         match operand.map(|operand| &self.unit.exprs[operand].kind) {
             Some(&ExprKind::Local(id)) => self.unit.locals[id].align,
             Some(&ExprKind::Global(id)) => self.unit.globals[id].align,
+            Some(&ExprKind::Member(.., align)) => align,
             _ => of_type,
         }
     }

@@ -228,7 +228,8 @@ impl Parser<'_> {
             else {
                 return self.no_member(ty, name);
             };
-            return self.node(ExprKind::Member(whole, field.offset), field.ty.within(ty), pos);
+            let member = ExprKind::Member(whole, field.offset, field.align);
+            return self.node(member, field.ty.within(ty), pos);
         };
         let lanes = components(self.source.symbols.bytes(name.symbol), count);
         let Some((result, mut lanes)) = lanes.and_then(|l| Some((Ty::vector(scalar, l.len())?, l)))

@@ -86,7 +86,7 @@ impl Parser<'_> {
             let own = natural.max(member.aligned.unwrap_or(1));
             let own = if pack == 0 { own } else { own.min(pack) };
             let offset = if keyword == k::UNION { 0 } else { size.next_multiple_of(own.into()) };
-            fields.push(Field { name, ty, offset });
+            fields.push(Field { name, ty, offset, align: own });
             (size, align) = (size.max(offset + self.unit.types.size(ty)), align.max(own));
             if size > limits::TYPE_BYTES {
                 return self.error(pos, "with this member the type is too large");

@@ -64,3 +64,11 @@ TEST(a_mode_sets_the_width) {
     typedef unsigned wide __attribute__((__mode__(__DI__)));
     CHECK(sizeof(tiny) == 1 && (tiny)255 == -1 && sizeof(wide) == 8 && (wide)-1 > 0);
 }
+
+TEST(a_member_has_its_own_alignment) {
+    Members *m;
+    Two two;
+    Plain plain;
+    CHECK(__alignof__(m->b) == 1 && __alignof__(m->c) == 32 && __alignof__(m->c + 0) == 4);
+    CHECK(__alignof__(two.b) == 2 && __alignof__(plain.b) == 16 && __alignof__(plain.c) == 2);
+}
