@@ -1,6 +1,7 @@
 //! A checked translation unit: names are resolved, every expression has a type, and every
 //! conversion is a node.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use weftcl_builtins::Overload;
 use weftcl_ir::{self as ir, GlobalId, Table};
@@ -30,6 +31,9 @@ pub struct Unit {
     pub enqueued: Vec<(GlobalId, FunctionId)>,
     /// Initialisers are evaluated as they are parsed, so these are in their final form.
     pub globals: Table<GlobalId, ir::Global>,
+    /// The variables that have their first value wherever they are named, whatever their space:
+    /// those that are `const`, and compound literals. A constant expression may read them.
+    pub settled: FxHashSet<GlobalId>,
     /// See [`crate::Features::marks`].
     pub marks: bool,
 }

@@ -43,6 +43,7 @@ impl Lowerer<'_> {
             Operator::Xor => BinOp::Xor,
         };
         let (a, b) = (self.widen(a, of), self.widen(b, of));
+        let (a, b) = if op == BinOp::Sub { self.relative(a, b) } else { (a, b) };
         let result = self.b.binary(op, a, b);
         self.narrow(result, of)
     }
@@ -65,6 +66,7 @@ impl Lowerer<'_> {
             _ => [Cmp::Eq, Cmp::Ne, Cmp::ULt, Cmp::ULe],
         };
         let (a, b) = (self.widen(a, of), self.widen(b, of));
+        let (a, b) = self.comparable(a, b);
         match relation {
             Relation::Eq => self.b.cmp(equal, a, b),
             Relation::Ne => self.b.cmp(unequal, a, b),

@@ -138,6 +138,7 @@ impl Lowerer<'_> {
         let size = self.stride(self.unit.exprs[left].ty).max(1);
         let (left, right) = (self.scalar(left), self.scalar(right));
         self.at(expr.pos);
+        let (left, right) = self.relative(left, right);
         let bytes = self.b.binary(BinOp::Sub, left, right);
         match size {
             1 => bytes,

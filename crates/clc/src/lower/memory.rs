@@ -32,6 +32,11 @@ impl Place {
         Self { base, offset: 0, space, align, volatile: false }
     }
 
+    /// Whether what is there never changes, and may be read by the compiler.
+    pub fn is_fixed(self) -> bool {
+        self.space == Space::Constant && !self.volatile
+    }
+
     fn part(self, offset: u64) -> Self {
         Self { offset: self.offset.wrapping_add(offset as i64), ..self }
     }
@@ -143,7 +148,10 @@ impl<'a> Lowerer<'a> {
                 self.at(expr.pos);
                 let place = self.global(global);
                 self.mark_elements(place.base, expr.ty);
-                place
+                match self.evaluating && self.unit.settled.contains(&global) {
+                    true => Place { space: Space::Constant, ..place },
+                    false => place,
+                }
             }
             ExprKind::Literal(local, ref initializer) => {
                 if !self.evaluating {
@@ -303,7 +311,7 @@ impl<'a> Lowerer<'a> {
 
     /// What is at a fixed place in an initialised constant.
     fn known_contents(&mut self, place: Place, ty: Type) -> Option<Value> {
-        if place.space != Space::Constant || place.volatile {
+        if !place.is_fixed() {
             return None;
         }
         let Constant::Address(id, offset) = constant(self.b.func, place.base)? else { return None };

@@ -277,6 +277,7 @@ impl Parser<'_> {
                 return self.error(name.pos, format!("redefinition of '{text}'"));
             }
             ty = self.global_initializer(id, ty, name.pos)?;
+            self.unit.settled.extend(ty.is_const.then_some(id));
         } else if !is_extern && defined.is_none() {
             if ty.space == Some(Space::Constant) {
                 return self.error(name.pos, "a 'constant' variable needs an initializer");

@@ -138,6 +138,7 @@ impl Parser<'_> {
             let ty = ty.in_space(if writable { Space::Global } else { Space::Constant });
             let id = self.new_global("literal".to_owned(), ty, Linkage::Internal);
             let ty = self.global_initializer(id, ty, pos)?;
+            self.unit.settled.insert(id);
             return self.node(ExprKind::Global(id), ty, pos);
         }
         if ty.space.is_some_and(|space| space != Space::Private) {

@@ -14,7 +14,7 @@ use crate::ast::{ExprId, ExprKind, Initializer, Part};
 use crate::diagnostics::Result;
 use crate::lexer;
 use crate::limits;
-use crate::lower::Constant;
+use crate::lower::{Constant, SMALL_SCALARS};
 use crate::symbol::k;
 use crate::types::{Kind, Ty, TypeId};
 
@@ -278,6 +278,10 @@ impl Parser<'_> {
                 relocs.retain(|reloc| reloc.offset + 8 <= offset || end <= reloc.offset);
             }
             let fault = (value, "this initializer is not a constant");
+            if let Some(value) = value.filter(|_| self.unit.types.scalars(ty) > SMALL_SCALARS) {
+                self.copy_constant(value, offset..end, &mut bytes, &mut relocs).ok_or(fault)?;
+                continue;
+            }
             let constants = value.map(|value| self.evaluate(value).ok_or(fault)).transpose()?;
             bytes.resize(bytes.len().max(end as usize), 0);
             bytes[offset as usize..end as usize].fill(0);
@@ -302,6 +306,28 @@ impl Parser<'_> {
         }
         self.initialized_bytes += bytes.len() as u64;
         Ok((bytes, relocs))
+    }
+
+    /// Puts a large value among the contents, if it is all or part of a constant variable.
+    fn copy_constant(
+        &mut self,
+        value: ExprId,
+        to: std::ops::Range<u64>,
+        bytes: &mut Vec<u8>,
+        relocs: &mut Vec<Reloc>,
+    ) -> Option<()> {
+        let (id, start) = self.evaluator.locate(&self.unit, self.source, value)?;
+        let (global, from) = (&self.unit.globals[id], start..start + (to.end - to.start));
+        let given = global.init.as_ref().filter(|_| from.end <= global.size)?;
+        bytes.resize(bytes.len().max(to.end as usize), 0);
+        for (to, from) in to.clone().zip(from.clone()) {
+            bytes[to as usize] = given.get(from as usize).copied().unwrap_or(0);
+        }
+        let within = global.relocs.iter().filter(|reloc| from.contains(&reloc.offset));
+        relocs.extend(
+            within.map(|reloc| Reloc { offset: reloc.offset - start + to.start, ..*reloc }),
+        );
+        Some(())
     }
 
     /// Adjacent string literals, joined and without a terminator.

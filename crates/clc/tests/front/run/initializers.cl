@@ -74,3 +74,23 @@ TEST(const_variables_are_constants) {
     CHECK(table[1 + zero] == 11 && kept == 8 && *address == 2);
     switch (2 + zero) { case two: CHECK(1); break; default: CHECK(0); }
 }
+
+constant long apart = &evens[3] - &evens[1], back = (long)evens - (long)&evens[2];
+constant long second = 8 + (long)evens - 4;
+constant int tested[] = { evens ? 1 : 2, !evens, 0 != odds && evens, evens + 1 < evens + 2, evens == &evens[1] };
+constant bool is_there = odds;
+
+TEST(addresses_have_distances_and_truth) {
+    CHECK(apart == 2 && back == -8 && *(constant int *)second == 2 && is_there);
+    CHECK(tested[0] == 1 && tested[1] == 0 && tested[2] == 1 && tested[3] == 1 && tested[4] == 0);
+}
+
+typedef struct { int cells[20]; constant int *link; } Large;
+constant Large originals[] = { { { 1 } }, { { 2, [19] = 3 }, odds + 1 } };
+constant Large copies[] = { originals[1], (Large){ { 4 } }, originals[0] };
+
+TEST(a_large_constant_is_copied) {
+    constant Large *c = copies + zero;
+    CHECK(c[0].cells[0] == 2 && c[0].cells[19] == 3 && *c[0].link == 3);
+    CHECK(c[1].cells[0] == 4 && c[2].cells[0] == 1 && c[2].cells[19] == 0 && !c[2].link);
+}

@@ -21,3 +21,18 @@ TEST(generic_pointers) {
     CHECK(own == 2 && near == 4 && report[512] == 6 && *(local int *)all[1] == 4 && all[0] == &own);
     CHECK(__OPENCL_C_VERSION__ == 200);
 }
+
+typedef struct { int a, b; } Pair;
+const int columns = 4, steps[] = { 1, columns * 2 };
+int sized[columns], from_table = steps[1];
+Pair from_literal = (Pair){ 6, 7 };
+global int *const changing = (int[]){ 1 };
+
+TEST(const_variables_are_constants) {
+    static const int rows = 3;
+    char grid[rows][columns];
+    CHECK(sizeof sized == 16 && sizeof grid == 12 && from_table == 8 && from_literal.b == 7);
+    *changing = 2;
+    const int now = *changing;
+    CHECK(now == 2);
+}
