@@ -18,7 +18,8 @@ pub enum Kind {
     End,
     /// In a macro's body: the parameter that `symbol` numbers.
     Parameter,
-    /// In the preprocessor: the end of an expansion, after which `symbol` may expand again.
+    /// In the preprocessor: the end of an expansion, after which `symbol` may expand again. It
+    /// hands its `after_space` to the next token.
     Resume,
     /// In the preprocessor: the pragma that `symbol` numbers.
     Pragma,

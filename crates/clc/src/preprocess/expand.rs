@@ -118,12 +118,15 @@ impl Preprocessor<'_> {
                 }
                 arguments = self.arguments(name, parameters.len(), definition.variadic)?;
             }
-            let mut replacement = self.substitute(name, &definition, &mut arguments)?;
-            if let Some(first) = replacement.first_mut() {
-                first.after_space = name.after_space;
+            let (mut replacement, mut spaced) =
+                self.substitute(name, &definition, &mut arguments)?;
+            match replacement.first_mut() {
+                Some(first) => first.after_space = name.after_space,
+                None => spaced |= name.after_space,
             }
             self.macros.set_active(name.symbol, true);
-            self.pending.push(Token::new(Kind::Resume, name.symbol, name.pos));
+            let resume = Token::new(Kind::Resume, name.symbol, name.pos);
+            self.pending.push(Token { after_space: spaced, ..resume });
             self.pending.extend(replacement.iter().rev());
         }
     }
@@ -200,12 +203,19 @@ impl Preprocessor<'_> {
         Ok(all)
     }
 
-    /// The body with its parameters replaced and its `#` and `##` operators applied.
-    fn substitute(&mut self, name: Token, of: &Macro, all: &mut Arguments) -> Result<Vec<Token>> {
+    /// The body with its parameters replaced and its `#` and `##` operators applied. Also
+    /// whether it ends with a space, as the one before an empty argument goes to the next token.
+    fn substitute(
+        &mut self,
+        name: Token,
+        of: &Macro,
+        all: &mut Arguments,
+    ) -> Result<(Vec<Token>, bool)> {
         let mut out: Vec<Token> = Vec::with_capacity(of.body.len() + all.tokens.len());
         let mut body = of.body.iter().copied().peekable();
         // Where the left operand of a `##` starts in `out`; it is empty if that is the end.
         let mut operand = 0;
+        let (mut spaced, mut begun) = (false, false);
         while let Some(first) = body.next() {
             let pasting = first.is(k::PASTE);
             let token = if pasting { body.next().unwrap_or(first) } else { first };
@@ -232,6 +242,10 @@ impl Preprocessor<'_> {
                 out.push(Token { pos: name.pos, ..token });
             }
             self.spend(name.pos, 1 + out.len() - start)?;
+            spaced |= std::mem::replace(&mut begun, true) && !pasting && token.after_space;
+            if let Some(made) = out.get_mut(start).filter(|_| !pasting || operand == start) {
+                made.after_space = std::mem::take(&mut spaced);
+            }
 
             let is_rest = of.variadic
                 && token.kind == Kind::Parameter
@@ -246,7 +260,7 @@ impl Preprocessor<'_> {
                 out[start - 1] = self.paste(out[start - 1], right, name.pos)?;
             }
         }
-        Ok(out)
+        Ok((out, spaced))
     }
 
     /// Where the expansion of an argument is.

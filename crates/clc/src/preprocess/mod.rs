@@ -171,17 +171,19 @@ impl<'a> Preprocessor<'a> {
 
     /// The next token, not expanded.
     fn unexpanded(&mut self) -> Result<Token> {
+        let mut spaced = false;
         loop {
             if let Some(mut token) = self.pending.pop() {
                 match token.kind {
                     Kind::Resume => {
                         self.macros.set_active(token.symbol, false);
+                        spaced |= token.after_space;
                         continue;
                     }
                     Kind::Word => token.inert |= self.macros.is_active(token.symbol),
                     _ => {}
                 }
-                return Ok(token);
+                return Ok(Token { after_space: token.after_space || spaced, ..token });
             }
             let token = self.file.lexer.next(&mut self.out.symbols);
             if token.starts_line && token.is(k::HASH) {
@@ -195,7 +197,7 @@ impl<'a> Preprocessor<'a> {
                     return Err(Reported);
                 }
             } else if token.kind != Kind::End || !self.leave_file()? {
-                return Ok(token);
+                return Ok(Token { after_space: token.after_space || spaced, ..token });
             }
         }
     }

@@ -50,6 +50,16 @@ fn macros_and_conditionals() {
             "f() f(1, 2) {3, 4}",
         ),
         ("#define p(f, ...) q(f, ## __VA_ARGS__)\np(1) p(1, 2, 3)", "q(1) q(1, 2, 3)"),
+        (
+            "#define s(x) #x\n#define e(x) s(x)\n#define E\n#define i(x) x\n\
+             e(a E+b) e(a i()+b) e(a+i()+b) e(i(a E)+b)",
+            r#""a +b" "a +b" "a++b" "a+b""#,
+        ),
+        (
+            "#define s(x) #x\n#define e(x) s(x)\n#define c(a, b) -a ## b\n#define k(a) - a\n\
+             #define d(a) - a+\ne(c(, b)) e(k()+) e(d())",
+            r#""-b" "- +" "- +""#,
+        ),
         ("#define m -\n#define o (x)\n-m-1 o", "- - - 1 (x)"),
         ("#define f(x) x\nf(\n#ifdef f\nyes\n#else\nno\n#endif\n)", "yes"),
         (
