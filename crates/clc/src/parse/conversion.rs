@@ -27,6 +27,8 @@ pub enum Fit {
     /// A pointer gains qualifiers, or an integer becomes an `int` or a `float` a `double`.
     Widened,
     Converted,
+    /// A pointer becomes a `bool`.
+    Tested,
     /// A scalar goes to all lanes.
     Spread,
     /// C forbids it for this reason, but programs rely on compilers accepting it.
@@ -108,7 +110,7 @@ impl Parser<'_> {
             (Kind::Number(_, a), Kind::Number(_, b)) if a == b => {
                 Fit::Impossible("; use a 'convert_' function")
             }
-            (Kind::Pointer(_), Kind::Number(Scalar::Bool, 1)) => Fit::Converted,
+            (Kind::Pointer(_), Kind::Number(Scalar::Bool, 1)) => Fit::Tested,
             (_, Kind::Sampler) if from.is_integer() => Fit::Converted,
             (_, Kind::Pointer(_) | Kind::Event) if self.is_null(id) => Fit::Converted,
             (_, Kind::Opaque(opaque)) if opaque.words() == 1 && self.is_null(id) => Fit::Converted,

@@ -68,6 +68,7 @@ pub fn parse(
         functions: FxHashMap::default(),
         externals: FxHashMap::default(),
         strings: FxHashMap::default(),
+        early_typedefs: FxHashMap::default(),
         initialized_bytes: 0,
         ranged_cases: 0,
         context: Context::default(),
@@ -109,6 +110,8 @@ struct Parser<'a> {
     externals: FxHashMap<Symbol, (GlobalId, Ty)>,
     /// The variable of each string literal, by its bytes.
     strings: FxHashMap<Vec<u8>, GlobalId>,
+    /// The typedefs of each enumeration that is not defined yet, by its tag and scope's nesting.
+    early_typedefs: FxHashMap<(Symbol, u32), Vec<Token>>,
     initialized_bytes: u64,
     /// The values that case ranges have covered.
     ranged_cases: i128,

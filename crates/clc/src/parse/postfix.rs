@@ -127,6 +127,7 @@ impl Parser<'_> {
             let value = Some(self.assignment()?);
             match key {
                 None => default = value,
+                Some(key) if key.is_const || key.is_volatile => {}
                 Some(key) if self.unit.types.compatible(key, ty) => chosen = chosen.or(value),
                 Some(_) => {}
             }

@@ -199,7 +199,19 @@ impl Parser<'_> {
             self.scopes.bind(name, Binding::Enumerator(value as u64, scalar));
         }
         name.into_iter().for_each(|name| self.scopes.bind_tag(name, (keyword, Ty::scalar(scalar))));
+        name.into_iter().for_each(|name| self.complete_typedefs(name.symbol, scalar));
         Ok(Ty::scalar(scalar))
+    }
+
+    /// After `typedef enum e E;` the name means `uint` only until the enumeration is defined.
+    fn complete_typedefs(&mut self, tag: Symbol, scalar: Scalar) {
+        for name in self.early_typedefs.remove(&(tag, self.scopes.nesting())).unwrap_or_default() {
+            if let Some(Binding::Typedef(old)) = self.lookup(name.symbol)
+                && old.as_scalar() == Some(Scalar::UInt)
+            {
+                self.scopes.bind(name, Binding::Typedef(Ty { id: Ty::scalar(scalar).id, ..old }));
+            }
+        }
     }
 }
 

@@ -50,3 +50,10 @@ TEST(kernels_are_functions_too) {
     store_parts(report + 512, (int2)(1, 2), box);
     CHECK(report[512] == 13 && box.n == 10);
 }
+
+int __attribute__((overloadable)) which_of(bool truth) { return 1; }
+int __attribute__((overloadable)) which_of(global void *pointer) { return 2; }
+
+TEST(a_pointer_would_rather_stay_one) {
+    CHECK(which_of(report) == 2 && which_of(true) == 1);
+}

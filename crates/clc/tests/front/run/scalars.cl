@@ -90,6 +90,19 @@ TEST(enumerations) {
     CHECK(AFTER == 0x80000001 && IS(uint, HIGH) && sizeof(enum huge) == 8 && ALL > 0 && IS(int, ONE));
 }
 
+typedef enum early Early;
+enum early { BELOW = -1 };
+
+TEST(a_typedef_may_precede_its_enumeration) {
+    Early value = BELOW + zero;
+    CHECK(value < 0 && (long)value == -1);
+}
+
+TEST(a_qualified_type_is_never_selected) {
+    const int fixed = 1;
+    CHECK(_Generic(fixed, const int: 1, volatile int: 2, int: 3) == 3);
+}
+
 TEST(pointers) {
     int3 cells[5], *p = cells + 1, *q = &cells[4];
     char bytes[3][3];
