@@ -119,6 +119,10 @@ impl Parser<'_> {
                     None => self.braces(ty, offset, parts)?,
                 };
                 self.step(&mut levels);
+            } else if self.is_at_flexible(levels[0])
+                && (value.is_some() || self.peek(1).symbol != k::RBRACE)
+            {
+                return self.error(pos, "a flexible array member cannot be initialized");
             } else {
                 if !std::mem::replace(&mut warned, true) {
                     self.warning(pos, format!("too many initializers for {}", self.show(root.ty)));
@@ -149,6 +153,12 @@ impl Parser<'_> {
             }
             _ => (level.index == 0).then_some((level.ty, level.offset)),
         }
+    }
+
+    fn is_at_flexible(&self, level: Level) -> bool {
+        let types = &self.unit.types;
+        let field = types.record(level.ty).and_then(|it| it.fields.get(level.index as usize));
+        field.is_some_and(|field| types.layout(field.ty).is_none())
     }
 
     fn step(&self, levels: &mut [Level]) {
