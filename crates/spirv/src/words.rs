@@ -8,6 +8,8 @@ use weftcl_clc::limits::SOURCE_BYTES;
 use crate::{Error, Result, support};
 
 const HEADER_WORDS: usize = 5;
+/// The number that Khronos has given to clang's own back end as a generator.
+const LLVM_BACK_END: u32 = 43;
 
 /// Whether the bytes start as a module does, in either byte order.
 pub fn is_spirv(bytes: &[u8]) -> bool {
@@ -19,6 +21,8 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
 pub struct Stream {
     /// The operands of all of them.
     pub words: Vec<u32>,
+    /// Whether clang's own back end wrote them.
+    pub is_from_llvm: bool,
     /// Each one's opcode, its place in the module in bytes, and its operands.
     spans: Vec<(Op, usize, Range<usize>)>,
 }
@@ -33,7 +37,9 @@ pub struct Inst<'a> {
 impl Stream {
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
         let words = decode(bytes).map_err(Error)?;
-        let mut stream = Self { words: Vec::with_capacity(words.len()), spans: Vec::new() };
+        let is_from_llvm = words[2] >> 16 == LLVM_BACK_END;
+        let mut stream =
+            Self { words: Vec::with_capacity(words.len()), is_from_llvm, spans: Vec::new() };
         let mut at = HEADER_WORDS;
         while let Some(&first) = words.get(at) {
             let (count, opcode, byte) = ((first >> 16) as usize, first & 0xFFFF, 4 * at);

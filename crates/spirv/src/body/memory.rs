@@ -165,6 +165,30 @@ impl<'a> Body<'a, '_> {
         Ok(self.b.offset(address, offset as i64))
     }
 
+    /// Clang's own back end writes a constant address within a variable as a chain that gives a
+    /// pointer to bytes, and whose last index counts bytes, whatever the variable's type.
+    pub(super) fn chain_of_bytes(&mut self, operation: Operation) -> Option<Value> {
+        let (Op::InBoundsPtrAccessChain, &[base, step, index]) = (operation.op, operation.operands)
+        else {
+            return None;
+        };
+        let (unit, types) = (&*self.unit, &self.unit.types);
+        let is = |ty: Ty, bits: u32| types.number(ty) == Some((Lane::Int(bits), 1));
+        let (whole, bytes) =
+            (types.pointee(unit.constants.get(&base)?.0)?, unit.integer(index).ok()?);
+        let has_shape = is(types.pointee(operation.ty)?, 8)
+            && is(unit.constants.get(&index)?.0, 64)
+            && unit.integer(step) == Ok(0);
+        let member = types.elements(whole).map(|(element, _)| element);
+        let member = member.or_else(|| types.member(whole, bytes).ok().map(|member| member.ty));
+        let is_valid = member.is_some_and(|member| is(member, 8)) && !unit.stream.is_from_llvm;
+        if !has_shape || is_valid {
+            return None;
+        }
+        let start = self.pointer(base).ok()?.address;
+        Some(self.b.offset(start, bytes as i64))
+    }
+
     /// The address of the element with this index.
     pub(super) fn element(&mut self, base: Value, index: Value, size: u64) -> Value {
         let bytes =

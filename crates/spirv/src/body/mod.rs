@@ -98,7 +98,11 @@ pub fn evaluate<'a>(
     let ([opcode], operands) = split(operands)?;
     let op = known(Op::from_u32, opcode, "opcode")?;
     let mut func = Function::new("", Vec::new(), Vec::new());
-    let value = Body::new(unit, &mut func).compute(Operation { op, ty, id, operands })?;
+    let (mut body, operation) = (Body::new(unit, &mut func), Operation { op, ty, id, operands });
+    let value = match body.chain_of_bytes(operation) {
+        Some(address) => Val::new(ty, one(address)),
+        None => body.compute(operation)?,
+    };
     unit.allowance.spend(func.values.len() as u64)?;
     let known = value.parts.iter().map(|&value| as_known(&func, value));
     known.collect::<Option<_>>().ok_or_else(|| format!("the result of Op{op:?} is no constant"))
