@@ -181,7 +181,10 @@ impl Unit<'_> {
     fn argument(&self, id: Id, ty: Ty) -> Result<ArgInfo> {
         let has = |mark| self.outline.has(id, mark);
         let bytes = |ty: Ty| -> Result<ArgKind> {
-            Ok(ArgKind::Bytes { size: self.object_size(ty)?.max(1), align: self.types[ty].align })
+            Ok(ArgKind::Bytes {
+                size: self.object_size(ty)?.max(1),
+                align: self.alignment(id, ty)?,
+            })
         };
         let (kind, shown) = match self.types[ty].kind {
             Kind::Pointer(_, Some(pointee)) if has(Mark::ByValue) => (bytes(pointee)?, pointee),

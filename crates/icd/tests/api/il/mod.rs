@@ -464,3 +464,17 @@ fn blocks_are_enqueued_and_are_not_kernels_for_the_host() {
         assert_eq!(s.read::<i32>(out), Vec::from_iter((5..69).map(|word| 2 * word)));
     });
 }
+
+#[test]
+fn a_struct_argument_is_as_aligned_as_its_loads_claim() {
+    let text = ARGUMENTS.replace("Name %out", "Decorate %given Alignment 64\nName %out");
+    let il = weftcl_spirv::Il::parse(&Assembly::of(&text).bytes()).unwrap();
+    let request = weftcl_spirv::Request {
+        constants: &Default::default(),
+        options: &Default::default(),
+        features: &weftcl_clc::Features::all(),
+    };
+    let module = il.compile(request).value.unwrap();
+    let (.., info) = module.kernels().next().unwrap();
+    assert_eq!(info.args[1].kind, weftcl_ir::ArgKind::Bytes { size: 16, align: 64 });
+}
