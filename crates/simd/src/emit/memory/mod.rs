@@ -113,17 +113,14 @@ impl Body<'_, '_> {
     ) -> (Place, String) {
         let (part, width) = (Self::varying_part(address), self.tile.width);
         let ty = self.func.ty(part);
+        // The other term's stride is added in 64 bits, so a narrow one must be too short to wrap.
+        let is_certain = |term: Value| match self.shape(term).lanes {
+            Lanes::Affine(own) => ty == Type::I64 || own.unsigned_abs() <= Address::REACH,
+            _ => false,
+        };
         let (term, rest) = match (self.func.op(part), self.func.args(part)) {
-            (Op::Binary(BinOp::Add | BinOp::PtrAdd), &[a, b])
-                if self.shape(b).lanes.is_affine() =>
-            {
-                (a, Some(b))
-            }
-            (Op::Binary(BinOp::Add | BinOp::PtrAdd), &[a, b])
-                if self.shape(a).lanes.is_affine() =>
-            {
-                (b, Some(a))
-            }
+            (Op::Binary(BinOp::Add | BinOp::PtrAdd), &[a, b]) if is_certain(b) => (a, Some(b)),
+            (Op::Binary(BinOp::Add | BinOp::PtrAdd), &[a, b]) if is_certain(a) => (b, Some(a)),
             _ => (part, None),
         };
         let rest_stride = rest.and_then(|rest| self.shape(rest).lanes.stride()).unwrap_or(0);
