@@ -20,6 +20,11 @@ pub fn uses(kernel: &Function) -> Vec<Use> {
     let (cfg, params) = (Cfg::new(kernel), &kernel.blocks[Function::ENTRY].params);
     let is_used = used_values(kernel, &cfg);
 
+    // A number may be the address of anything, another argument's buffer included.
+    let is_number = |index: usize| {
+        kernel.kernel.as_ref().is_some_and(|info| info.args[index].kind == ArgKind::Scalar)
+    };
+
     let mut uses = vec![Use::None; params.len()];
     for inst in cfg.insts(kernel) {
         let (space, this) = match kernel.op(inst) {
@@ -37,7 +42,7 @@ pub fn uses(kernel: &Function) -> Vec<Use> {
             _ => continue,
         };
         let root = origin(kernel, kernel.args(inst)[0]);
-        match params.iter().position(|&param| param == root) {
+        match params.iter().position(|&param| param == root).filter(|&index| !is_number(index)) {
             Some(index) if uses[index] == Use::None => uses[index] = this,
             Some(index) if uses[index] != this => uses[index] = Use::Other,
             None if space.may_overlap(Space::Global) && !is_pixels(kernel, root) => {
