@@ -4,7 +4,7 @@
 //! kernel loads or is given as a number may be in any other.
 
 use weftcl_ir::{
-    ArgKind, BinOp, FuncId, Function, Module, Op, Space, Table, Terminator, Type, Value,
+    ArgKind, BinOp, FuncId, Function, HostCall, Module, Op, Space, Table, Terminator, Type, Value,
 };
 
 /// What a value may be: a set of the bits below.
@@ -84,11 +84,18 @@ impl Origins {
                     Op::Load(_) if is_own => self.stored,
                     Op::Load(_) if arg(0) & KNOWN == 0 => KNOWN,
                     Op::Store(_) => {
-                        if is_wide(&&args[1]) && space != Some(Space::Global) {
-                            let kinds = arg(1);
+                        if space != Some(Space::Global) {
+                            // Any address can be copied in pieces.
+                            let kinds = if is_wide(&&args[1]) { arg(1) } else { OTHER };
                             self.changed |= grow(&mut self.stored, kinds);
                         }
                         continue;
+                    }
+                    Op::Atomic(_) | Op::Host(HostCall::ReadPipe | HostCall::ReadReserved)
+                        if space != Some(Space::Global) =>
+                    {
+                        self.changed |= grow(&mut self.stored, OTHER);
+                        OTHER
                     }
                     Op::Call(callee) => {
                         let entry = module.functions[callee].blocks.get(Function::ENTRY);
