@@ -40,6 +40,7 @@ pub fn fingerprint(module: &Module, kernel: FuncId) -> u128 {
 
 fn add_function(digest: &mut Digest, func: &Function) {
     digest.add((&func.name, func.inline as u8, &func.params, &func.results));
+    digest.add((func.is_block(), func.relaxed));
     digest.add(format!("{:?}", func.kernel));
     digest.add((func.values.len(), func.slots.len(), func.blocks.len()));
     for value in func.values.values() {
