@@ -4,8 +4,10 @@
 //! that spin on it. Each turn of such a loop therefore ends its region, like a barrier that waits
 //! for nobody.
 
-use weftcl_ir::cfg::{Flow, LoopId};
-use weftcl_ir::{AtomicOp, Block, Function, Op, Space, Table, Type, Value};
+use std::collections::BTreeSet;
+
+use weftcl_ir::cfg::{Flow, Loop, LoopId};
+use weftcl_ir::{AtomicOp, BinOp, Block, Function, Op, Space, Table, Terminator, Type, Value};
 use weftcl_opt::inspect::used_values;
 
 pub fn polls(func: &Function) -> bool {
@@ -33,40 +35,198 @@ fn polling_latches(func: &Function) -> Vec<Block> {
     if !super::callees::has(func, observes) {
         return Vec::new();
     }
-    let flow = Flow::new(func);
-    let homes = flow.cfg.homes(func);
-    let used = used_values(func, &flow.cfg);
+    let flow = &Flow::new(func);
+    let (homes, used) = (&flow.cfg.homes(func), &used_values(func, &flow.cfg));
+    let polls = |&(id, each): &(LoopId, &Loop)| Turn { func, flow, homes, used, id, each }.polls();
+    flow.loops.loops.iter().filter(polls).flat_map(|(_, each)| each.latches.clone()).collect()
+}
 
-    let polls = |id: LoopId| {
-        let inside = |value: Value| homes[value].is_some_and(|home| flow.loops.contains(id, home));
-        let insts = || flow.loops.loops[id].blocks.iter().flat_map(|&b| &func.blocks[b].insts);
-        let mut changes = Table::filled(func.values.len(), false);
-        let varies = |changes: &Table<Value, bool>, value: Value| {
-            changes[value] || inside(value) && func.op(value) == Op::Param
-        };
-        for &inst in insts() {
-            let op = func.op(inst);
-            changes[inst] = op.has_effect()
-                || matches!(op, Op::Result(_))
-                || func.args(inst).iter().any(|&arg| varies(&changes, arg));
-        }
+/// One turn of a loop.
+struct Turn<'a> {
+    func: &'a Function,
+    flow: &'a Flow,
+    homes: &'a Table<Value, Option<Block>>,
+    used: &'a Table<Value, bool>,
+    id: LoopId,
+    each: &'a Loop,
+}
+
+impl Turn<'_> {
+    fn polls(&self) -> bool {
+        let func = self.func;
+        let varies = self.changing(|_| true);
         // A loop that retries with the value it last saw makes progress whatever the others do.
         let retries = |&inst: &Value| {
             matches!(func.op(inst), Op::Atomic(atomic) if atomic.op == AtomicOp::CmpXchg)
-                && varies(&changes, func.args(inst)[1])
+                && varies[func.args(inst)[1]]
         };
-        let retried: Vec<_> = insts().filter(|i| retries(i)).map(|&i| func.args(i)[0]).collect();
-        insts().any(|&inst| {
-            let (op, args) = (func.op(inst), func.args(inst));
-            let counts = matches!(op, Op::Atomic(a) if matches!(a.op, AtomicOp::Add | AtomicOp::Sub | AtomicOp::FAdd))
-                && func.as_const(args[1]) != Some(0);
-            observes(op)
-                && used[inst]
-                && !counts
-                && !varies(&changes, args[0])
-                && !retried.contains(&args[0])
+        let retries: Vec<_> = self.insts().filter(retries).collect();
+        let watches = |inst: Value| {
+            self.looks(inst)
+                && counts_up(func, inst).is_none()
+                && !varies[self.address(inst)]
+                && !retries.iter().any(|&retry| self.address(retry) == self.address(inst))
+        };
+        self.insts().any(watches) || !self.is_counted() && self.may_idle(&retries)
+    }
+
+    /// Whether a turn can look at what the one before it did, and get round with no progress made.
+    fn may_idle(&self, retries: &[Value]) -> bool {
+        let (func, Loop { header, latches, .. }) = (self.func, self.each);
+        let is_undone = |inst: Value, up: bool| {
+            self.insts().any(|other| {
+                counts_up(func, other) == Some(!up) && self.address(other) == self.address(inst)
+            })
+        };
+        let progresses = |&inst: &Value| {
+            retries.contains(&inst) || counts_up(func, inst).is_some_and(|up| !is_undone(inst, up))
+        };
+        let flood = |mut work: Vec<Block>, onward: &dyn Fn(Block) -> Vec<Block>| {
+            let mut reached = BTreeSet::new();
+            while let Some(block) = work.pop() {
+                if self.flow.loops.contains(self.id, block)
+                    && !func.blocks[block].insts.iter().any(progresses)
+                    && reached.insert(block)
+                {
+                    work.extend(onward(block));
+                }
+            }
+            reached
+        };
+        let preds = |block: Block| {
+            self.flow.cfg.preds[block].iter().copied().filter(|_| block != *header).collect()
+        };
+        let after = flood(vec![*header], &|block| func.successors(block).collect());
+        let idle = &after & &flood(latches.clone(), &preds);
+
+        let moves = self.changing(|param| self.is_own(param) && !self.may_stay(param));
+        // The first look for an inner loop that retries is a part of that loop.
+        let is_retried_within = |inst: Value| {
+            retries.iter().any(|&retry| {
+                let around = self.homes[retry].and_then(|home| self.flow.loops.innermost[home]);
+                around != Some(self.id) && self.address(retry) == self.address(inst)
+            })
+        };
+        let mut insts = idle.iter().flat_map(|&block| &func.blocks[block].insts);
+        insts
+            .any(|&inst| self.looks(inst) && !moves[self.address(inst)] && !is_retried_within(inst))
+    }
+
+    /// Whether every turn steps a counter, and may end the loop by comparing it with a fixed bound.
+    fn is_counted(&self) -> bool {
+        let (func, Loop { header, blocks, latches, .. }) = (self.func, self.each);
+        let mut counters = Vec::new();
+        for &param in &func.blocks[*header].params {
+            let next = self.arguments(param);
+            if let (Op::Binary(_), &[from, step]) = (func.op(next[0]), func.args(next[0]))
+                && from == param
+                && !self.is_inside(step)
+                && next.iter().all(|&other| other == next[0])
+            {
+                counters.extend([param, next[0]]);
+            }
+        }
+        blocks.iter().any(|&block| {
+            let Terminator::Branch(test, _) = func.blocks[block].term else { return false };
+            let mut changing = func.args(test).iter().filter(|&&arg| self.is_inside(arg));
+            matches!(func.op(test), Op::Cmp(_))
+                && changing.next().is_some_and(|arg| counters.contains(arg))
+                && changing.next().is_none()
+                && func.successors(block).any(|to| !self.flow.loops.contains(self.id, to))
+                && latches.iter().all(|&latch| self.flow.dominators.dominates(block, latch))
         })
-    };
-    let loops = flow.loops.loops.iter().filter(|(id, _)| polls(*id));
-    loops.flat_map(|(_, each)| each.latches.iter().copied()).collect()
+    }
+
+    /// Whether a turn may leave a parameter of the header as it was.
+    fn may_stay(&self, param: Value) -> bool {
+        let func = self.func;
+        let may_be_zero = |step: Value| match (func.op(step), func.args(step)) {
+            (Op::Cast(_), &[from]) => func.ty(from) == Type::I1,
+            (op, _) => op == Op::Select || observes(op),
+        };
+        let (mut work, mut seen) = (self.arguments(param), BTreeSet::new());
+        while let Some(value) = work.pop() {
+            if !self.is_inside(value) || !seen.insert(value) {
+                continue;
+            }
+            match (func.op(value), func.args(value)) {
+                (Op::Param, _) if !self.is_own(value) => work.extend(self.arguments(value)),
+                (Op::Select, &[_, a, b]) => work.extend([a, b]),
+                (Op::Binary(BinOp::Add | BinOp::Sub | BinOp::PtrAdd), &[a, b]) => {
+                    work.extend(may_be_zero(b).then_some(a));
+                    work.extend(may_be_zero(a).then_some(b));
+                }
+                _ => {}
+            }
+        }
+        seen.contains(&param)
+    }
+
+    /// The values that follow from effects in the loop, or from its parameters that pass `test`.
+    fn changing(&self, test: impl Fn(Value) -> bool) -> Table<Value, bool> {
+        let func = self.func;
+        let mut changes = Table::filled(func.values.len(), false);
+        let mut again = true;
+        while std::mem::take(&mut again) {
+            for &block in &self.each.blocks {
+                for &param in &func.blocks[block].params {
+                    let is_passed = || self.arguments(param).iter().any(|&arg| changes[arg]);
+                    if !changes[param] && (test(param) || !self.is_own(param) && is_passed()) {
+                        (changes[param], again) = (true, true);
+                    }
+                }
+                for &inst in &func.blocks[block].insts {
+                    let op = func.op(inst);
+                    changes[inst] = op.has_effect()
+                        || matches!(op, Op::Result(_))
+                        || func.args(inst).iter().any(|&arg| changes[arg]);
+                }
+            }
+        }
+        changes
+    }
+
+    /// What the loop's own edges pass to a parameter of one of its blocks.
+    fn arguments(&self, param: Value) -> Vec<Value> {
+        let Some(home) = self.homes[param] else { return Vec::new() };
+        let preds = self.flow.cfg.preds[home].iter();
+        let edges = preds
+            .filter(|&&from| self.flow.loops.contains(self.id, from))
+            .flat_map(|&from| self.func.blocks[from].term.edges())
+            .filter(|edge| edge.to == home);
+        let pairs = edges.flat_map(|edge| self.func.blocks[home].params.iter().zip(&edge.args));
+        pairs.filter(|pair| *pair.0 == param).map(|pair| *pair.1).collect()
+    }
+
+    fn insts(&self) -> impl Iterator<Item = Value> {
+        self.each.blocks.iter().flat_map(|&block| self.func.blocks[block].insts.iter().copied())
+    }
+
+    fn is_inside(&self, value: Value) -> bool {
+        self.homes[value].is_some_and(|home| self.flow.loops.contains(self.id, home))
+    }
+
+    /// Whether a parameter is the header's.
+    fn is_own(&self, param: Value) -> bool {
+        self.homes[param] == Some(self.each.header)
+    }
+
+    fn looks(&self, inst: Value) -> bool {
+        observes(self.func.op(inst)) && self.used[inst]
+    }
+
+    fn address(&self, access: Value) -> Value {
+        self.func.args(access)[0]
+    }
+}
+
+/// For an atomic that counts, whether it does so upwards.
+fn counts_up(func: &Function, inst: Value) -> Option<bool> {
+    let Op::Atomic(atomic) = func.op(inst) else { return None };
+    if !matches!(atomic.op, AtomicOp::Add | AtomicOp::Sub | AtomicOp::FAdd) {
+        return None;
+    }
+    let amount = func.args(inst)[1];
+    let sign = func.as_const(amount).map_or(1, |bits| func.ty(amount).signed(bits));
+    (sign != 0).then_some((sign > 0) != (atomic.op == AtomicOp::Sub))
 }
