@@ -161,10 +161,30 @@ fn check(file: &str) -> Case {
 /// Every argument is small, and says nothing of the object that a loaded address is in.
 #[test]
 fn a_loaded_address_reaches_beyond_two_gibibytes() {
+    check_far_store(
+        "kernel void k(global const ulong *table) {
+            ((global uint *)table[0])[table[1] + get_global_id(0)] = 7;
+        }",
+    );
+}
+
+#[test]
+fn an_address_copied_in_pieces_reaches_beyond_two_gibibytes() {
+    check_far_store(
+        "kernel void k(global const ulong *table) {
+            local ulong copy[2];
+            size_t id = get_local_id(0);
+            if (id < 16)
+                ((local uchar *)copy)[id] = ((global const uchar *)table)[id];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            ((global uint *)copy[0])[copy[1] + get_global_id(0)] = 7;
+        }",
+    );
+}
+
+/// The kernel gets an address and an index of more than 2 GiB, and stores sevens from there on.
+fn check_far_store(source: &str) {
     const FAR: usize = 5 << 27;
-    let source = "kernel void k(global const ulong *table) {
-        ((global uint *)table[0])[table[1] + get_global_id(0)] = 7;
-    }";
     let module = weftcl_clc::build(source, "").value.unwrap();
     let kernel = module.function_named("k").unwrap();
     let mut huge = vec![0_u32; FAR + 64];
@@ -180,6 +200,46 @@ fn a_loaded_address_reaches_beyond_two_gibibytes() {
         runnable.run(&range, &args).unwrap();
     }
     assert_eq!(huge[FAR..], [7; 64]);
+}
+
+/// The buffers are disjoint, but an address that is given as a number may be in any of them.
+#[test]
+fn an_addition_is_seen_through_a_number() {
+    let source = "kernel void k(global uint *bins, ulong address, global uint *out) {
+        size_t i = get_global_id(0);
+        atomic_inc(&bins[i]);
+        out[i] = ((global uint *)address)[i];
+    }";
+    let module = weftcl_clc::build(source, "").value.unwrap();
+    let kernel = module.function_named("k").unwrap();
+    let range =
+        NdRange { dimensions: 1, offset: [0; 3], global_size: [64, 1, 1], local_size: [64, 1, 1] };
+    let (llvm, mut choice, mut choices) = (helper(), 0, 1);
+    while choice < choices {
+        let (mut bins, mut out) = ([0_u32; 64], [0_u32; 64]);
+        let [first, second] =
+            [&mut bins, &mut out].map(|it| Bytes { address: it.as_mut_ptr() as usize, size: 256 });
+        let args = [Arg::Buffer(first), Arg::Word(first.address as u64), Arg::Buffer(second)];
+        // SAFETY: the arguments are the kernel's, and all that they lead to is alive.
+        unsafe {
+            let mut request = exact_request(&module, kernel, &range, &args);
+            (request.choice, request.known.args) = (choice, Vec::new());
+            let runnable =
+                Runnable::compile(&module, kernel, Form::Tuned(&request, &llvm)).unwrap();
+            runnable.run(&range, &args).unwrap();
+            choices = runnable.choices();
+        }
+        assert_eq!(out, [1; 64], "choice {choice}");
+        choice += 1;
+    }
+}
+
+/// Work-items that give way keep their places in scratch memory.
+#[test]
+fn progress_needs_no_pause() {
+    let case = check("progress_needs_no_pause.cl");
+    let tuned = weftcl_simd::compile(&case.module, case.kernel, &case.exact_request()).unwrap();
+    assert_eq!(tuned.needs.scratch_bytes(64), 0);
 }
 
 /// OpenCL C cannot say this, but SPIR-V can.
@@ -208,4 +268,5 @@ files! {
     grid_stride_fetches_ahead wrapping_indices own_stores_blend long_indices_keep_strides
     sub_group_patterns sub_group_permutes sub_group_ids_are_scalar sub_group_turns
     sub_group_exits sub_group_sums_of_bytes recursion_is_masked lanes_share_an_atomic
+    opposite_strides waits_while_walking waits_for_all_flags semaphore_gives_way lock_bit_gives_way
 }
