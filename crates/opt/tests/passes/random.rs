@@ -171,7 +171,7 @@ impl<'a> Writer<'a> {
 
     fn statement(&mut self, depth: u32) {
         let [first, second, after] = [(); 3].map(|()| self.b.func.new_block());
-        match self.random.below(if depth == 0 { 9 } else { 16 }) {
+        match self.random.below(if depth == 0 { 9 } else { 17 }) {
             0..=2 => {
                 let (ty, slot) = self.random.pick(&self.variables[..VARIABLES.len()]);
                 let value = self.integer(ty, 3);
@@ -222,7 +222,8 @@ impl<'a> Writer<'a> {
                 }
                 self.b.block = after;
             }
-            _ => self.counted_loop(depth),
+            13..=15 => self.counted_loop(depth),
+            _ => self.forking_loop(),
         }
     }
 
@@ -271,6 +272,80 @@ impl<'a> Writer<'a> {
         self.b.store(private(I32), counter, next);
         self.b.jump(header, &[]);
         self.b.block = after;
+    }
+
+    /// A loop with several back edges. One reloads a variable, and the others step, shift or mask it.
+    fn forking_loop(&mut self) {
+        use BinOp::{AShr, Add, And, LShr, SDiv, Shl, Sub, UDiv};
+        let [header, body, after] = [(); 3].map(|()| self.b.func.new_block());
+        let counter = Builder::at(self.b.func, Function::ENTRY).slot("", 4, 4);
+        let index = self.random.below(VARIABLES.len() as u64) as usize;
+        let (ty, slot) = self.variables[index];
+        let (zero, start) = (self.b.int(I32, 0), self.constant(ty));
+        self.b.store(private(I32), counter, zero);
+        self.b.store(private(ty), slot, start);
+
+        self.continue_at(header);
+        let turn = self.b.load(I32, private(I32), counter);
+        let later = self.b.binary_imm(Add, turn, 1);
+        self.b.store(private(I32), counter, later);
+        let value = self.b.load(ty, private(ty), slot);
+        let mut stays = self.b.cmp_imm(Cmp::ULt, turn, 8);
+        if self.random.below(2) == 0 {
+            let within = self.compare_with_constant(value);
+            stays = self.b.binary(And, stays, within);
+        }
+        self.b.branch(stays, body, after);
+        self.b.block = body;
+        (0..3).for_each(|_| self.probe(value, self.variables[(index + 1) % VARIABLES.len()]));
+
+        let last = 1 + self.random.below(2);
+        for edge in 0..=last {
+            let [arm, rest] = [(); 2].map(|()| self.b.func.new_block());
+            if edge < last {
+                let taken = match self.random.below(5) {
+                    4 => self.compare_with_constant(value),
+                    due => self.b.cmp_imm(Cmp::Eq, turn, due as i64),
+                };
+                self.b.branch(taken, arm, rest);
+                self.b.block = arm;
+            }
+            let constant = self.constant(ty);
+            let next = match self.random.pick(&[Add, Add, Sub, Shl, LShr, AShr, SDiv, UDiv, And]) {
+                _ if edge == 0 => constant,
+                And => self.b.binary(And, value, constant),
+                op => self.b.binary_imm(op, value, 1 + self.random.below(4) as i64),
+            };
+            self.b.store(private(ty), slot, next);
+            self.b.jump(header, &[]);
+            self.b.block = rest;
+        }
+        self.b.block = after;
+    }
+
+    /// Mixes into a variable something about a value that too narrow a range would settle.
+    fn probe(&mut self, value: Value, (ty, slot): (Type, Value)) {
+        let answer = if self.random.below(2) == 0 {
+            self.compare_with_constant(value)
+        } else {
+            let mask = self.constant(self.b.ty(value));
+            let part = self.b.binary(BinOp::And, value, mask);
+            self.b.cmp_imm(Cmp::Ne, part, 0)
+        };
+        let (answer, old) = (self.b.resize(ty, answer, false), self.b.load(ty, private(ty), slot));
+        let scaled = self.b.binary_imm(BinOp::Mul, old, 3);
+        let new = self.b.binary(BinOp::Add, scaled, answer);
+        self.b.store(private(ty), slot, new);
+    }
+
+    fn constant(&mut self, ty: Type) -> Value {
+        self.b.func.constant(ty, self.random.number(ty))
+    }
+
+    fn compare_with_constant(&mut self, value: Value) -> Value {
+        let mut sides = [value, self.constant(self.b.ty(value))];
+        sides.rotate_left(self.random.below(2) as usize);
+        self.b.cmp(self.random.pick(&Cmp::ALL[..6]), sides[0], sides[1])
     }
 
     fn address(&mut self, ty: Type, writes: bool) -> (Access, Value) {
@@ -369,7 +444,7 @@ impl<'a> Writer<'a> {
 
     fn integer(&mut self, ty: Type, depth: u32) -> Value {
         let value = match self.random.below(if depth == 0 { 7 } else { 20 }) {
-            0..=2 => self.b.func.constant(ty, self.random.number(ty)),
+            0..=2 => self.constant(ty),
             3..=5 => {
                 let (ty, slot) = self.random.pick(&self.variables);
                 self.b.load(ty, private(ty), slot)
