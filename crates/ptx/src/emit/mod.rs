@@ -35,6 +35,7 @@ use put;
 
 /// A larger parameter needs a newer version of PTX.
 const CLASSIC_PARAM_BYTES: usize = 4096;
+const MAX_PARAM_BYTES: usize = 32_764;
 
 pub struct Unit<'a> {
     pub module: &'a Module,
@@ -68,6 +69,9 @@ pub fn module(unit: &Unit) -> Result<(String, Params), Error> {
     let kernel = &unit.module.functions[unit.kernel];
     let body = Writer::new(unit, kernel, &mut params).body()?;
     let (name, size) = (printable(&kernel.name), params.size());
+    if size > MAX_PARAM_BYTES {
+        return Err(Error::Unsupported("arguments that take 32 KiB or more"));
+    }
     let [x, y, z] = unit.block.unwrap_or([MAX_GROUP_SIZE, 1, 1]);
     // The driver compiles for the GPU in hand, so the oldest target with our instructions will do.
     let target = if unit.target.capability >= 80 { 80 } else { Target::OLDEST };

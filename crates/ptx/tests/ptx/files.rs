@@ -7,7 +7,7 @@
 //! start, and `plans` counts the plans.
 
 use weftcl_ir::{ArgKind, Space};
-use weftcl_ptx::{Arg, Code};
+use weftcl_ptx::{Arg, Code, Kernel, Request, Target};
 
 use crate::{Buffer, Loaded, build, range};
 
@@ -104,4 +104,17 @@ fn numbers() {
 #[test]
 fn relaxed_maths() {
     check(include_str!("files/relaxed.cl"), "-cl-fast-relaxed-math");
+}
+
+#[test]
+fn arguments_that_no_launch_can_carry_are_refused() {
+    let program = build(
+        "struct large { int words[1 << 13]; };
+         kernel void k(struct large given, global int *out) { *out = given.words[*out]; }",
+        "",
+    );
+    let kernel = Kernel::new(&program, program.kernels().next().unwrap().0);
+    let request = Request { target: Target::H100, facts: kernel.general(), choice: 0 };
+    let refusal = kernel.compile(&request).err().unwrap().to_string();
+    assert_eq!(refusal, "the GPU does not support arguments that take 32 KiB or more");
 }
