@@ -151,6 +151,9 @@ pub struct Record {
     pub name: String,
     pub is_union: bool,
     pub fields: Vec<Field>,
+    /// What the attributes of its declarations have asked for so far.
+    pub packed: bool,
+    pub aligned: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -239,7 +242,8 @@ impl Types {
 
     /// A new struct or union, incomplete so far.
     pub fn declare_record(&mut self, name: String, is_union: bool) -> Ty {
-        let record = self.records.push(Record { name, is_union, fields: Vec::new() });
+        let record = Record { name, is_union, fields: Vec::new(), packed: false, aligned: None };
+        let record = self.records.push(record);
         Ty::plain(self.add(Kind::Record(record)))
     }
 

@@ -47,11 +47,6 @@ impl Parser<'_> {
                 }
             } else if specifiers.storage == Some(k::TYPEDEF) {
                 self.typedef(name, &declarator)?;
-                if let [k::ENUM, tag] = specifiers.spelling
-                    && self.scopes.tags.get(tag).is_none()
-                {
-                    self.early_typedefs.entry((tag, self.scopes.nesting())).or_default().push(name);
-                }
             } else if declarator.params.is_some() {
                 if self.function(name, &specifiers, declarator)? {
                     return Ok(());

@@ -25,7 +25,7 @@ mod stmt;
 use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
-use weftcl_builtins::Features;
+use weftcl_builtins::{Features, Scalar};
 use weftcl_ir::{GlobalId, Space};
 
 pub use self::attribute::is_attribute;
@@ -41,7 +41,13 @@ use crate::symbol::{Symbol, k};
 use crate::types::Ty;
 use crate::{Options, Outcome, Preprocessed};
 
+/// How often a unit is read at most. One wrong guess at an enumeration's type can hide another.
+const READINGS: u32 = 4;
+
 /// Checks a unit. Also tells whether it nests deeper than `depth_limit`.
+///
+/// An enumeration is its underlying type, which has to be guessed if it is named before its
+/// definition. After a wrong guess the unit is read again.
 pub fn parse(
     source: &Preprocessed,
     options: &Options,
@@ -49,7 +55,7 @@ pub fn parse(
     purpose: Purpose,
     depth_limit: u32,
 ) -> (Outcome<Unit>, bool) {
-    let mut parser = Parser {
+    let start = |foreseen| Parser {
         source,
         options,
         features,
@@ -68,7 +74,9 @@ pub fn parse(
         functions: FxHashMap::default(),
         externals: FxHashMap::default(),
         strings: FxHashMap::default(),
-        early_typedefs: FxHashMap::default(),
+        undefined_enums: FxHashMap::default(),
+        foreseen,
+        misjudged: false,
         initialized_bytes: 0,
         ranged_cases: 0,
         context: Context::default(),
@@ -77,9 +85,16 @@ pub fn parse(
         deepest: 0,
         depth_limit,
     };
-    parser.move_to(0);
-    let _ = parser.translation_unit();
-    (parser.diagnostics.outcome(Some(parser.unit)), parser.deepest > depth_limit)
+    let (mut foreseen, mut reading) = (FxHashMap::default(), 1);
+    loop {
+        let mut parser = start(foreseen);
+        parser.move_to(0);
+        let _ = parser.translation_unit();
+        if !parser.misjudged || reading == READINGS {
+            return (parser.diagnostics.outcome(Some(parser.unit)), parser.deepest > depth_limit);
+        }
+        (foreseen, reading) = (parser.foreseen, reading + 1);
+    }
 }
 
 struct Parser<'a> {
@@ -110,8 +125,13 @@ struct Parser<'a> {
     externals: FxHashMap<Symbol, (GlobalId, Ty)>,
     /// The variable of each string literal, by its bytes.
     strings: FxHashMap<Vec<u8>, GlobalId>,
-    /// The typedefs of each enumeration that is not defined yet, by its tag and scope's nesting.
-    early_typedefs: FxHashMap<(Symbol, u32), Vec<Token>>,
+    /// The index of the token after the declaration of each enumeration that is not defined yet,
+    /// by its tag and its scope's nesting.
+    undefined_enums: FxHashMap<(Symbol, u32), usize>,
+    /// The types that those turned out to have, by that index.
+    foreseen: FxHashMap<usize, Scalar>,
+    /// Whether one was taken for another type in this reading.
+    misjudged: bool,
     initialized_bytes: u64,
     /// The values that case ranges have covered.
     ranged_cases: i128,

@@ -55,6 +55,12 @@ impl Parser<'_> {
             name.into_iter().for_each(|name| self.scopes.bind_tag(name, (keyword, ty)));
             ty
         });
+        if let Kind::Record(id) = self.unit.types.kind(ty) {
+            let record = &mut self.unit.types.records[id];
+            record.packed |= attributes.packed;
+            record.aligned = record.aligned.max(attributes.aligned);
+            (attributes.packed, attributes.aligned) = (record.packed, record.aligned);
+        }
         let pack = self.pack;
         if !self.eat(k::LBRACE) {
             return Ok(ty);
@@ -164,9 +170,11 @@ impl Parser<'_> {
         let mut attributes = Attributes::default();
         let (keyword, name, known) = self.tag(&mut attributes)?;
         if !self.eat(k::LBRACE) {
-            return Ok(known.unwrap_or(Ty::scalar(Scalar::UInt)));
+            return Ok(known.unwrap_or_else(|| self.early_enumeration(name)));
         }
-        if let Some(name) = name.filter(|_| known.is_some()) {
+        let nesting = self.scopes.nesting();
+        let early = name.and_then(|name| self.undefined_enums.remove(&(name.symbol, nesting)));
+        if let Some(name) = name.filter(|_| known.is_some() && early.is_none()) {
             self.report(name.pos, format!("redefinition of 'enum {}'", self.text(name.symbol)));
         }
         let (mut next, mut enumerators) = (0i128, Vec::new());
@@ -199,19 +207,22 @@ impl Parser<'_> {
             self.scopes.bind(name, Binding::Enumerator(value as u64, scalar));
         }
         name.into_iter().for_each(|name| self.scopes.bind_tag(name, (keyword, Ty::scalar(scalar))));
-        name.into_iter().for_each(|name| self.complete_typedefs(name.symbol, scalar));
+        if let Some(at) = early.filter(|_| known.is_some()) {
+            self.foreseen.insert(at, scalar);
+            self.misjudged |= known != Some(Ty::scalar(scalar));
+        }
         Ok(Ty::scalar(scalar))
     }
 
-    /// After `typedef enum e E;` the name means `uint` only until the enumeration is defined.
-    fn complete_typedefs(&mut self, tag: Symbol, scalar: Scalar) {
-        for name in self.early_typedefs.remove(&(tag, self.scopes.nesting())).unwrap_or_default() {
-            if let Some(Binding::Typedef(old)) = self.lookup(name.symbol)
-                && old.as_scalar() == Some(Scalar::UInt)
-            {
-                self.scopes.bind(name, Binding::Typedef(Ty { id: Ty::scalar(scalar).id, ..old }));
-            }
+    /// Declares an enumeration before its definition. It is `uint` unless an earlier reading of
+    /// the unit has found otherwise.
+    fn early_enumeration(&mut self, tag: Option<Token>) -> Ty {
+        let ty = Ty::scalar(self.foreseen.get(&self.at).copied().unwrap_or(Scalar::UInt));
+        if let Some(tag) = tag {
+            self.scopes.bind_tag(tag, (k::ENUM, ty));
+            self.undefined_enums.insert((tag.symbol, self.scopes.nesting()), self.at);
         }
+        ty
     }
 }
 

@@ -72,3 +72,28 @@ TEST(a_member_has_its_own_alignment) {
     CHECK(__alignof__(m->b) == 1 && __alignof__(m->c) == 32 && __alignof__(m->c + 0) == 4);
     CHECK(__alignof__(two.b) == 2 && __alignof__(plain.b) == 16 && __alignof__(plain.c) == 2);
 }
+
+struct __attribute__((packed)) Tight;
+typedef struct __attribute__((aligned(32))) Roomy Roomy;
+struct Tight { char c; int i; };
+struct Roomy { char c; };
+
+TEST(attributes_before_the_definition_count) {
+    CHECK(sizeof(struct Tight) == 5 && sizeof(Roomy) == 32 && _Alignof(Roomy) == 32);
+}
+
+enum Slope;
+typedef enum Slope *SlopePointer;
+struct Hill { enum Slope *slope; enum Span *span; };
+long steepness(enum Slope *slope);
+enum Slope { DOWNHILL = -1, UPHILL = 1 };
+enum Span { FAR_AWAY = 1L << 40 };
+long steepness(enum Slope *slope) { return *slope; }
+
+TEST(a_pointer_may_come_before_its_enumeration) {
+    enum Slope slope = DOWNHILL + zero;
+    enum Span span = FAR_AWAY;
+    SlopePointer pointer = &slope;
+    struct Hill hill = { &slope, &span };
+    CHECK(*pointer < 0 && *hill.slope < 0 && steepness(pointer) == -1 && *hill.span == 1L << 40);
+}
