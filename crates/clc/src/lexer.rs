@@ -183,6 +183,10 @@ impl Lexer {
         let (kind, symbol, length) = match *rest {
             [b'\n', ..] => (Kind::End, k::NOTHING, 0),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => spelled((Kind::Number, number(rest))),
+            [b'L', b'\'', ..] => {
+                let (kind, length) = quoted(&rest[1..]);
+                spelled((kind, 1 + length))
+            }
             [first, ..] if IN_WORD[usize::from(first)] || !first.is_ascii() => {
                 spelled((Kind::Word, word(rest)))
             }

@@ -106,11 +106,28 @@ fn round(significand: u64, exponent: i64, scalar: Scalar) -> u64 {
 
 /// The value of a character constant, which is an `int`.
 pub fn character(text: &[u8]) -> Result<i32, String> {
+    if let [b'L', quoted @ ..] = text {
+        return wide_character(quoted);
+    }
     match string(text)?[..] {
         [] => Err("a character constant cannot be empty".to_owned()),
         [byte] => Ok((byte as i8).into()),
         ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),
     }
+}
+
+/// A code point, or the number in an escape.
+fn wide_character(text: &[u8]) -> Result<i32, String> {
+    let (value, rest) = match &text[1..text.len() - 1] {
+        [b'\\', b'x', rest @ ..] => digits(rest, 16, usize::MAX),
+        escape @ [b'\\', b'0'..=b'7', ..] => digits(&escape[1..], 8, 3),
+        _ => {
+            let decoded = String::from_utf8(string(text)?).ok();
+            (decoded.and_then(|all| all.parse::<char>().ok()).map(u32::from), &[][..])
+        }
+    };
+    let value = value.filter(|_| rest.is_empty()).map(|value| value as i32);
+    value.ok_or_else(|| "a wide character constant holds one character".to_owned())
 }
 
 /// The bytes between the quotes, with escapes replaced.

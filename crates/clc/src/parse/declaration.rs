@@ -25,6 +25,22 @@ impl Parser<'_> {
                 self.recovering(|this| this.declaration(&mut Vec::new()))?;
             }
         }
+        for name in std::mem::take(&mut self.tentative) {
+            self.complete_tentative(name)?;
+        }
+        Ok(())
+    }
+
+    /// By the end of the unit the type must be complete, or else an array has one element.
+    fn complete_tentative(&mut self, name: Token) -> Result<()> {
+        let (id, mut ty) = self.externals[&name.symbol];
+        if let Kind::Array(element, None) = self.unit.types.kind(ty) {
+            ty = self.unit.types.array_of(element, Some(1));
+        }
+        let (size, align) = (self.require_size(ty, name.pos)?, self.unit.types.align(ty));
+        let global = &mut self.unit.globals[id];
+        (global.size, global.align) = (size, global.align.max(align));
+        global.init.get_or_insert_default();
         Ok(())
     }
 
@@ -282,8 +298,12 @@ impl Parser<'_> {
             if ty.space == Some(Space::Constant) {
                 return self.error(name.pos, "a 'constant' variable needs an initializer");
             }
-            self.require_size(ty, name.pos)?;
-            self.unit.globals[id].init = Some(Vec::new());
+            if linked && self.unit.types.is_aggregate(ty) && self.unit.types.layout(ty).is_none() {
+                self.tentative.push(name);
+            } else {
+                self.require_size(ty, name.pos)?;
+                self.unit.globals[id].init = Some(Vec::new());
+            }
         }
         let global = &mut self.unit.globals[id];
         (global.size, global.align) = (self.unit.types.size(ty), global.align.max(align));

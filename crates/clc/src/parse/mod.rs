@@ -73,6 +73,7 @@ pub fn parse(
         scopes: Scopes::new(source.symbols.count()),
         functions: FxHashMap::default(),
         externals: FxHashMap::default(),
+        tentative: Vec::new(),
         strings: FxHashMap::default(),
         undefined_enums: FxHashMap::default(),
         foreseen,
@@ -123,6 +124,8 @@ struct Parser<'a> {
     functions: FxHashMap<Symbol, Vec<FunctionId>>,
     /// Likewise the variables that have linkage.
     externals: FxHashMap<Symbol, (GlobalId, Ty)>,
+    /// Those of them that were defined, without an initialiser, while their type was incomplete.
+    tentative: Vec<Token>,
     /// The variable of each string literal, by its bytes.
     strings: FxHashMap<Vec<u8>, GlobalId>,
     /// The index of the token after the declaration of each enumeration that is not defined yet,

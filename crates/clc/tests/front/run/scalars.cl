@@ -111,3 +111,9 @@ TEST(pointers) {
     CHECK(p && p != NULL && !(global int *)0 && (zero ? p : 0) == 0 && (q -= 4u) == cells);
     CHECK((int3 *)((size_t)p + 16) == p + 1 && ++p == cells + 2 && (void *)p + 16 == cells + 3);
 }
+
+TEST(wide_characters) {
+    int L = 1;
+    CHECK(L'a' == 97 && L'\n' == 10 && L'\'' == 39 && L'\377' == 255 && L'\x1234' == 0x1234);
+    CHECK(L'\u20ac' == 0x20ac && L'é' == 0xe9 && sizeof(L'a') == 4 && L == 1);
+}

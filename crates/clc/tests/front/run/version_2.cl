@@ -36,3 +36,15 @@ TEST(const_variables_are_constants) {
     const int now = *changing;
     CHECK(now == 2);
 }
+
+struct Late late, given;
+int open_ended[], single[];
+struct Late { char c; long n[40]; };
+struct Late given = { 1, { 2 } };
+int open_ended[3];
+
+TEST(a_tentative_definition_is_completed_later) {
+    late.n[39] = open_ended[2] = single[0] = 7 + zero;
+    CHECK(late.c == 0 && late.n[39] == 7 && given.n[0] == 2 && (size_t)&late % 8 == 0);
+    CHECK(sizeof open_ended == 12 && open_ended[2] == 7 && single[0] == 7);
+}
