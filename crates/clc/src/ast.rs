@@ -89,6 +89,7 @@ pub enum ExprKind {
     Update(Update),
     Call(FunctionId, Exprs),
     Builtin(Box<Overload>, Exprs),
+    Intrinsic(Intrinsic, Exprs),
     /// `({ statements; value; })`
     Block(Vec<Stmt>, Option<ExprId>),
 }
@@ -105,6 +106,21 @@ pub enum Operator {
     Xor,
     Shl,
     Shr,
+}
+
+/// What one of clang's `__builtin_` functions does, where OpenCL C has nothing like it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intrinsic {
+    /// Reverses the bytes of an unsigned integer.
+    SwapBytes,
+    /// Two vectors, and a constant index into both for each lane.
+    Shuffle,
+    /// `memcpy`
+    Copy,
+    /// `memset`, with a `uchar`.
+    Fill,
+    /// Two integers, and an object for their result. Tells whether that does not hold it exactly.
+    Overflow(Operator),
 }
 
 #[derive(Clone, Copy)]
@@ -239,6 +255,19 @@ pub struct Body {
 }
 
 impl ExprKind {
+    /// Whether it may change something by itself, built-in functions aside.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Self::Intrinsic(which, _) => {
+                !matches!(which, Intrinsic::SwapBytes | Intrinsic::Shuffle)
+            }
+            _ => matches!(
+                self,
+                Self::Assign(..) | Self::Update(_) | Self::Call(..) | Self::Block(..)
+            ),
+        }
+    }
+
     /// Visits the operands, but not what is within statements and initialisers.
     pub fn for_each_operand(&self, visit: impl FnMut(ExprId)) {
         use ExprKind::*;
@@ -251,6 +280,7 @@ impl ExprKind {
             Update(update) => &[update.target, update.operand],
             Conditional(a, b, c) => &[a, b, c],
             Vector(ref list) | Call(_, ref list) | Builtin(_, ref list) => list,
+            Intrinsic(_, ref list) => list,
         };
         operands.iter().copied().for_each(visit);
     }

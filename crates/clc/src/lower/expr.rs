@@ -33,8 +33,7 @@ impl Lowerer<'_> {
     pub(super) fn value(&mut self, id: ExprId) -> Args {
         use ExprKind::*;
         let expr = &self.unit.exprs[id];
-        let effect = matches!(expr.kind, Assign(..) | Update(_) | Call(..) | Block(..));
-        if self.evaluating && (effect || self.varies) {
+        if self.evaluating && (expr.kind.has_effect() || self.varies) {
             self.varies = true;
             return self.zeros(expr.ty);
         }
@@ -83,6 +82,7 @@ impl Lowerer<'_> {
             Update(ref update) => self.update(expr, update),
             Call(callee, ref arguments) => self.call(callee, arguments, None, expr.pos),
             Builtin(ref overload, ref arguments) => self.builtin(overload, arguments, expr.pos),
+            Intrinsic(which, ref operands) => self.intrinsic(which, operands, expr.pos),
             Block(ref statements, last) => {
                 self.statements(statements);
                 last.map(|last| self.value(last)).unwrap_or_default()

@@ -13,7 +13,7 @@ use crate::types::{Kind, Ty, Types};
 /// An aggregate of more scalars than this is never a list of values.
 pub const SMALL_SCALARS: u64 = 16;
 /// Copies of up to this many scalars have no loop.
-const STRAIGHT_SCALARS: u64 = 64;
+pub const STRAIGHT_SCALARS: u64 = 64;
 /// Structs of up to this many scalars are copied by member, and larger ones as integers.
 const BY_MEMBER_SCALARS: u64 = 1024;
 

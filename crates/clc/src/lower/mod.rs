@@ -8,6 +8,7 @@ mod arithmetic;
 mod call;
 mod constant;
 mod expr;
+mod intrinsic;
 mod marks;
 mod memory;
 mod stmt;

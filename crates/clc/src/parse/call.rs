@@ -3,33 +3,27 @@
 use smallvec::SmallVec;
 use weftcl_builtins::{self as builtins, Scalar};
 
-use super::Parser;
 use super::conversion::Fit;
 use super::scope::Binding;
+use super::{Parser, intrinsic};
 use crate::ast::{ExprId, ExprKind, Exprs, FunctionId};
 use crate::diagnostics::Result;
 use crate::lexer::Token;
 use crate::symbol::k;
 use crate::types::{Kind, Ty};
 
-const EXPECT: &str = "__builtin_expect";
-const ASSUME: &str = "__builtin_assume";
-
-/// Whether this is one of the hints that clang takes, which are accepted and change nothing.
-pub fn is_hint(name: &str) -> bool {
-    matches!(name, EXPECT | ASSUME)
-}
-
 impl Parser<'_> {
     /// `( assignment, ... )` after a name.
     pub(super) fn call(&mut self, name: Token) -> Result<ExprId> {
         self.advance();
-        let mut arguments = self.arguments(k::RPAREN)?;
-        for argument in &mut arguments {
-            *argument = self.value(*argument)?;
-        }
         let source = self.source;
         let text = source.symbols.text(name.symbol);
+        if let Some(form) = intrinsic::find(&text)
+            && !self.functions.contains_key(&name.symbol)
+        {
+            return self.intrinsic(name, form);
+        }
+        let arguments = self.argument_values()?;
         let declared = self.functions.get(&name.symbol).map_or(&[][..], Vec::as_slice);
         let candidates = SmallVec::<[FunctionId; 4]>::from_slice(declared);
         match candidates[..] {
@@ -58,6 +52,15 @@ impl Parser<'_> {
         };
         let types: Vec<_> = arguments.iter().map(|&id| self.unit.types.show(self.ty(id))).collect();
         self.error(name.pos, format!("{fault} of '{text}' takes ({})", types.join(", ")))
+    }
+
+    /// `assignment, ... )`
+    pub(super) fn argument_values(&mut self) -> Result<Exprs> {
+        let mut arguments = self.arguments(k::RPAREN)?;
+        for argument in &mut arguments {
+            *argument = self.value(*argument)?;
+        }
+        Ok(arguments)
     }
 
     /// The candidates that can take the arguments, without those that another takes better.
@@ -134,18 +137,14 @@ impl Parser<'_> {
         self.unit.types.of_builtin(ty, pointee.unwrap_or(Ty::VOID))
     }
 
-    fn builtin_call(&mut self, name: Token, text: &str, mut arguments: Exprs) -> Result<ExprId> {
+    pub(super) fn builtin_call(
+        &mut self,
+        name: Token,
+        text: &str,
+        mut arguments: Exprs,
+    ) -> Result<ExprId> {
         if let Some(to) = text.strip_prefix("as_").and_then(|ty| self.number_named(ty)) {
             return self.reinterpret(name, to, &arguments);
-        }
-        match (text, &arguments[..]) {
-            (EXPECT, &[value, _]) => return self.cast(name.pos, value, Ty::LONG),
-            // Its operand is not evaluated.
-            (ASSUME, [_]) => {
-                let nothing = self.constant(0, Ty::INT, name.pos);
-                return self.cast(name.pos, nothing, Ty::VOID);
-            }
-            _ => {}
         }
         arguments = self.special_arguments(name, text, arguments)?;
         let (overload, params) = match self.resolve(text, &arguments) {
@@ -164,7 +163,12 @@ impl Parser<'_> {
     }
 
     /// `as_float4` and its like.
-    fn reinterpret(&mut self, name: Token, to: Ty, arguments: &[ExprId]) -> Result<ExprId> {
+    pub(super) fn reinterpret(
+        &mut self,
+        name: Token,
+        to: Ty,
+        arguments: &[ExprId],
+    ) -> Result<ExprId> {
         let &[operand] = arguments else {
             return self
                 .error(name.pos, format!("'{}' takes one argument", self.text(name.symbol)));

@@ -15,6 +15,7 @@ mod enqueue;
 mod expr;
 mod function;
 mod initializer;
+mod intrinsic;
 mod operator;
 mod postfix;
 mod record;
@@ -29,7 +30,7 @@ use weftcl_builtins::{Features, Scalar};
 use weftcl_ir::{GlobalId, Space};
 
 pub use self::attribute::is_attribute;
-pub use self::call::is_hint;
+pub use self::intrinsic::is_intrinsic;
 use self::{block::Blocks, scope::Scopes, stmt::Context};
 use crate::ast::{Expr, ExprId, ExprKind, FunctionId, Unit};
 use crate::diagnostics::{Diagnostics, Reported, Result};

@@ -249,7 +249,7 @@ impl Parser<'_> {
     }
 
     /// Checks that an expression can be assigned to.
-    fn modify(&mut self, pos: Pos, target: ExprId) -> Result<Ty> {
+    pub(super) fn modify(&mut self, pos: Pos, target: ExprId) -> Result<Ty> {
         let ty = self.ty(target);
         let repeats = |lanes: &[u8]| (1..lanes.len()).any(|at| lanes[..at].contains(&lanes[at]));
         let fault = match (&self.unit.exprs[target].kind, self.unit.types.kind(ty)) {

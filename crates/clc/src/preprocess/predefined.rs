@@ -234,7 +234,7 @@ impl Preprocessor<'_> {
                 self.find(&file, quoted).is_some()
             }
             (Computed::HasAttribute, &[_, word, _]) => parse::is_attribute(&self.spelling(word)),
-            (Computed::HasBuiltin, &[_, word, _]) => parse::is_hint(&self.spelling(word)),
+            (Computed::HasBuiltin, &[_, word, _]) => parse::is_intrinsic(&self.spelling(word)),
             _ => false,
         })
     }

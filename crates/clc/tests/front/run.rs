@@ -98,6 +98,7 @@ files! {
     control "",
     functions "",
     initializers "-w",
+    intrinsics "",
     layout "",
     scalars "",
     vectors "-w",
