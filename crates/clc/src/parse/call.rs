@@ -37,7 +37,9 @@ impl Parser<'_> {
         let best = self.best_overloads(&candidates, &arguments);
         // The program's functions extend a built-in of their name, and win unless it fits better.
         if builtins::is_builtin(&text)
-            && best.first().is_none_or(|(_, fits)| fits.iter().any(|&fit| fit > Fit::Widened))
+            && best.first().is_none_or(|(id, fits)| {
+                fits.iter().any(|&fit| fit > Fit::Widened) || self.restated(*id).is_some()
+            })
             && let Ok((_, params)) = self.resolve(&text, &arguments)
         {
             let fits: Fits = arguments.iter().zip(params).map(|(&a, to)| self.fit(a, to)).collect();

@@ -28,7 +28,7 @@ impl Parser<'_> {
         for name in std::mem::take(&mut self.tentative) {
             self.complete_tentative(name)?;
         }
-        Ok(())
+        self.define_prototypes()
     }
 
     /// By the end of the unit the type must be complete, or else an array has one element.

@@ -18,6 +18,7 @@ mod initializer;
 mod intrinsic;
 mod operator;
 mod postfix;
+mod prototype;
 mod record;
 mod scope;
 mod specifier;

@@ -57,3 +57,16 @@ int __attribute__((overloadable)) which_of(global void *pointer) { return 2; }
 TEST(a_pointer_would_rather_stay_one) {
     CHECK(which_of(report) == 2 && which_of(true) == 1);
 }
+
+double OVERLOAD fabs(double);
+size_t OVERLOAD get_local_size(uint);
+void OVERLOAD vstore2(int2, size_t, global int *);
+int OVERLOAD hadd(int, int);
+Box OVERLOAD fabs(Box box) { return (Box){ fabs((double)box.n) }; }
+
+TEST(a_prototype_of_a_builtin_means_the_builtin) {
+    vstore2((int2)(5, 6), 256, report);
+    CHECK(fabs(zero - 2.0) == 2 && sizeof fabs(1.f) == 4 && fabs((Box){ -3 }).n == 3);
+    CHECK(get_local_size(0) == 1 && report[513] == 6 && hadd(2, 4) == -1);
+}
+int OVERLOAD hadd(int a, int b) { return -1; }
