@@ -22,6 +22,9 @@ pub const INITIALIZED_BYTES: u64 = 256 << 20;
 pub const ALIGNMENT: u64 = 1 << 16;
 /// The values that the `case low ... high` labels of one unit may cover.
 pub const CASE_RANGE: u64 = 1 << 18;
+/// The tokens that the `[low ... high]` designators of one unit may repeat. A long token counts
+/// once for every eight bytes.
+pub const REPEATED_TOKENS: usize = 1 << 20;
 pub const ERRORS: u32 = 50;
 /// Further warnings are left out of the log.
 pub const WARNINGS: u32 = 100;

@@ -34,7 +34,7 @@ known! {
     // Keywords, first those that start a declaration.
     VOID "void" BOOL "bool" CHAR "char" SHORT "short" INT "int" LONG "long" HALF "half"
     FLOAT "float" DOUBLE "double" SIGNED "signed" UNSIGNED "unsigned"
-    STRUCT "struct" UNION "union" ENUM "enum" TYPEOF "__typeof__"
+    STRUCT "struct" UNION "union" ENUM "enum" TYPEOF "__typeof__" AUTO_TYPE "__auto_type"
     CONST "const" VOLATILE "volatile" RESTRICT "restrict"
     GLOBAL "global" LOCAL "local" CONSTANT "constant" PRIVATE "private" GENERIC "__generic"
     READ_ONLY "read_only" WRITE_ONLY "write_only" READ_WRITE "read_write" PIPE_OF "__pipe"
@@ -49,7 +49,8 @@ known! {
 
     // Ordinary names that are special somewhere.
     PLAIN_GENERIC "generic" PLAIN_TYPEOF "typeof" PLAIN_ASM "asm" PLAIN_PIPE "pipe"
-    DEFINED "defined" VA_ARGS "__VA_ARGS__" PRAGMA_OPERATOR "_Pragma" ZERO "0" ONE "1"
+    DEFINED "defined" VA_ARGS "__VA_ARGS__" VA_OPT "__VA_OPT__" PRAGMA_OPERATOR "_Pragma"
+    ZERO "0" ONE "1"
     ;
     "__global" GLOBAL "__local" LOCAL "__constant" CONSTANT "__private" PRIVATE "__kernel" KERNEL
     "__read_only" READ_ONLY "__write_only" WRITE_ONLY "__read_write" READ_WRITE "_Bool" BOOL

@@ -49,7 +49,7 @@ impl Parser<'_> {
         if self.is(k::STATIC_ASSERT) {
             return self.static_assertion();
         }
-        let specifiers = self.specifiers()?;
+        let specifiers = self.specifiers_or_auto()?;
         if self.eat(k::SEMICOLON) {
             return Ok(());
         }
@@ -61,6 +61,8 @@ impl Parser<'_> {
                 if self.eat(k::ASSIGN) {
                     return Err(crate::diagnostics::Reported);
                 }
+            } else if specifiers.is_deduced {
+                self.deduced_variable(name, &specifiers, declarator, out)?;
             } else if specifiers.storage == Some(k::TYPEDEF) {
                 self.typedef(name, &declarator)?;
             } else if declarator.params.is_some() {
@@ -110,6 +112,31 @@ impl Parser<'_> {
         }
         let same = |_: &Self, old| matches!(old, Binding::Typedef(old) if old.id == ty.id);
         self.declare(name, Binding::Typedef(ty), same)
+    }
+
+    /// Reads the initialiser for its type, and then declares the variable like any other.
+    fn deduced_variable(
+        &mut self,
+        name: Token,
+        specifiers: &Specifiers,
+        mut declarator: Declarator,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let (start, is_plain) =
+            (self.at, declarator.ty.id == Ty::INT.id && declarator.params.is_none());
+        if !is_plain || specifiers.storage == Some(k::TYPEDEF) || !self.eat(k::ASSIGN) {
+            return self.misplaced_auto(name.pos);
+        }
+        let value = self.assignment().and_then(|value| self.value(value))?;
+        declarator.ty = self.ty(value).unqualified().within(declarator.ty);
+        if let Kind::Block(_) = self.unit.types.kind(declarator.ty) {
+            return self.misplaced_auto(name.pos);
+        }
+        self.deduced = Some((value, self.at));
+        self.move_to(start);
+        let result = self.variable(name, specifiers, &declarator, out);
+        self.deduced = None;
+        result
     }
 
     fn variable(

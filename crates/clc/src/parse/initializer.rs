@@ -2,10 +2,11 @@
 //!
 //! Within one pair of braces a stack of levels says which part comes next. A designator resets the
 //! stack, and a value that is smaller than the next part pushes the levels whose braces it omits.
+//! An item with a range in its designator is read once for each index.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weftcl_builtins::Scalar;
+use weftcl_builtins::{self as builtins, Scalar};
 use weftcl_ir::{self as ir, Reloc, RelocTarget, Space};
 
 use super::Parser;
@@ -63,7 +64,10 @@ impl Parser<'_> {
         if self.unit.types.element(ty).is_none() {
             self.require_size(ty, pos)?;
         }
-        let length = if self.is(k::LBRACE) {
+        let length = if let Some((value, end)) = self.deduced.take() {
+            self.move_to(end);
+            self.part(ty, 0, value, &mut parts)?
+        } else if self.is(k::LBRACE) {
             self.braces(ty, 0, &mut parts)?
         } else {
             let value = self.assignment()?;
@@ -97,13 +101,15 @@ impl Parser<'_> {
 
     fn items(&mut self, root: Level, parts: &mut Parts) -> Result<u64> {
         let mut levels: SmallVec<[Level; 4]> = SmallVec::from_slice(&[root]);
-        let (mut length, mut warned) = (0, false);
+        let (mut length, mut warned, mut turn) = (0, false, 0);
         while !self.is(k::RBRACE) {
-            if self.is(k::DOT) || self.is(k::LBRACKET) {
+            let (start, first_node, mut turns) = (self.at, self.unit.exprs.len(), 1);
+            if self.at_designator(0) {
                 levels.truncate(1);
                 parts.irregular = true;
-                self.designation(&mut levels)?;
+                turns = self.designation(&mut levels, turn)?;
             }
+            let designated = levels.len();
             let pos = self.token.pos;
             let value = if self.is(k::LBRACE) { None } else { Some(self.assignment()?) };
             if let Some(text) = value.filter(|&text| length == 0 && self.fills(root.ty, text, true))
@@ -131,11 +137,51 @@ impl Parser<'_> {
                     self.braces(Ty::INT, 0, &mut Parts::default())?;
                 }
             }
+            turn += 1;
+            if turn < turns {
+                let goes_on = self.is(k::COMMA) && !self.peek(1).is(k::RBRACE);
+                if levels.len() > designated && goes_on && !self.at_designator(1) {
+                    return self.error(pos, "the initializer of this range needs braces");
+                }
+                self.read_again(start, first_node)?;
+                continue;
+            }
+            turn = 0;
             if !self.eat(k::COMMA) {
                 break;
             }
         }
         Ok(length)
+    }
+
+    fn at_designator(&self, ahead: usize) -> bool {
+        let token = &self.source.tokens[self.at + ahead];
+        match token.kind {
+            lexer::Kind::Word => self.peek(ahead + 1).symbol == k::COLON,
+            _ => matches!(token.symbol.canonical(), k::DOT | k::LBRACKET),
+        }
+    }
+
+    /// Goes back to the start of an item, for the next index of its range. As with clang, the
+    /// expressions that it has made must have no effect.
+    fn read_again(&mut self, start: usize, first_node: usize) -> Result<()> {
+        let (tokens, symbols) = (&self.source.tokens[start..self.at], &self.source.symbols);
+        let is_number = |ty: &builtins::Type| matches!(ty, builtins::Type::Number(..));
+        let acts = |id: usize| match &self.unit.exprs[ExprId(id as u32)].kind {
+            ExprKind::Builtin(it, _) => !it.params.iter().chain([&it.result]).all(is_number),
+            kind => kind.has_effect(),
+        };
+        if (first_node..self.unit.exprs.len()).any(acts) {
+            return self.error(tokens[0].pos, "the initializer of a range cannot have an effect");
+        }
+        let weights = tokens.iter().map(|token| 1 + symbols.bytes(token.symbol).len() / 8);
+        self.repeated_tokens += weights.sum::<usize>();
+        if self.repeated_tokens > limits::REPEATED_TOKENS {
+            let limit = limits::REPEATED_TOKENS;
+            return self.fatal(tokens[0].pos, format!("ranges repeat more than {limit} tokens"));
+        }
+        self.move_to(start);
+        Ok(())
     }
 
     /// The type and offset of the part that a level is at. A scalar is its own first part.
@@ -196,20 +242,30 @@ impl Parser<'_> {
         }
     }
 
-    /// `(. name | [ constant ])+ =`
-    fn designation(&mut self, levels: &mut SmallVec<[Level; 4]>) -> Result<()> {
-        let mut current = (levels[0].ty, levels[0].offset);
+    /// `(. name | [ constant (... constant)? ])+ =` or `name :`. Gives the number of parts that it
+    /// names, and moves to the one that `turn` counts.
+    fn designation(&mut self, levels: &mut SmallVec<[Level; 4]>, turn: u64) -> Result<u64> {
+        let (mut current, mut turns) = ((levels[0].ty, levels[0].offset), 1u64);
+        let is_label = self.at_name();
         levels.clear();
-        while self.is(k::DOT) || self.is(k::LBRACKET) {
-            let (start, ty) = (self.advance(), current.0);
+        while levels.is_empty() || (!is_label && (self.is(k::DOT) || self.is(k::LBRACKET))) {
+            let (start, ty) = (if is_label { self.token } else { self.advance() }, current.0);
             let mut path = Vec::new();
-            if start.symbol == k::DOT {
+            if start.symbol != k::LBRACKET {
                 let name = self.name()?;
                 if self.unit.types.member(ty, name.symbol, &mut path).is_none() {
                     return self.no_member(ty, name);
                 }
             } else if self.unit.types.element(ty).is_some() {
-                path.push(usize::try_from(self.integer_constant()?).unwrap_or(usize::MAX));
+                let first = self.integer_constant()?;
+                let last = if self.eat(k::ELLIPSIS) { self.integer_constant()? } else { first };
+                if last < first {
+                    return self.error(start.pos, "this range is empty");
+                }
+                let count = u64::try_from(last - first + 1).unwrap_or(u64::MAX);
+                let index = first + i128::from(turn / turns % count);
+                turns = turns.saturating_mul(count);
+                path.push(usize::try_from(index).unwrap_or(usize::MAX));
                 self.expect(k::RBRACKET)?;
             } else {
                 return self.error(start.pos, format!("{} is not an array", self.show(ty)));
@@ -223,7 +279,7 @@ impl Parser<'_> {
                 current = child;
             }
         }
-        self.expect(k::ASSIGN).map(drop)
+        self.expect(if is_label { k::COLON } else { k::ASSIGN }).map(|_| turns)
     }
 
     /// The bytes of a string literal, with its terminator.

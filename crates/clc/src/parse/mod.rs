@@ -82,6 +82,8 @@ pub fn parse(
         misjudged: false,
         initialized_bytes: 0,
         ranged_cases: 0,
+        repeated_tokens: 0,
+        deduced: None,
         context: Context::default(),
         blocks: Blocks::default(),
         depth: 0,
@@ -140,6 +142,10 @@ struct Parser<'a> {
     initialized_bytes: u64,
     /// The values that case ranges have covered.
     ranged_cases: i128,
+    /// The tokens that ranges in designators have had read again.
+    repeated_tokens: usize,
+    /// The initialiser that an `__auto_type` was taken from, and the index of the token after it.
+    deduced: Option<(ExprId, usize)>,
     context: Context,
     blocks: Blocks,
 

@@ -202,11 +202,18 @@ impl Parser<'_> {
                 self.operate(Token::new(Kind::Punctuator, k::PLUS, start), base, index)?;
             return self.deref(start, address);
         };
-        if let ExprKind::Swizzle(..) = self.unit.exprs[base].kind {
-            // Its lanes are not next to each other in memory, so it is only a value.
-            base = self.node(ExprKind::Convert(base), ty.unqualified(), start)?;
+        let mut index = self.convert(index, Ty::LONG)?;
+        if let ExprKind::Swizzle(vector, ref lanes) = self.unit.exprs[base].kind {
+            // Its lanes are not next to each other, so the index picks one from a table of digits.
+            let table = lanes.iter().rev().fold(0, |table, &lane| table << 4 | u64::from(lane));
+            let [table, width, mask] =
+                [table, 4, 15].map(|bits| self.constant(bits, Ty::SIZE, pos));
+            let operator = |symbol| Token::new(Kind::Punctuator, symbol, pos);
+            let shift = self.operate(operator(k::STAR), index, width)?;
+            let digits = self.operate(operator(k::SHR), table, shift)?;
+            let lane = self.operate(operator(k::AMP), digits, mask)?;
+            (base, index) = (vector, self.convert(lane, Ty::LONG)?);
         }
-        let index = self.convert(index, Ty::LONG)?;
         self.node(ExprKind::Index(base, index), element, start)
     }
 

@@ -19,6 +19,8 @@ pub struct Specifiers {
     pub is_inline: bool,
     pub is_kernel: bool,
     pub is_restrict: bool,
+    /// Whether the type is `__auto_type`, for which `int` stands in.
+    pub is_deduced: bool,
     pub attributes: Attributes,
     /// The typedef's name, or the enumeration's keyword and tag, that gave the type.
     pub spelling: [Symbol; 2],
@@ -46,12 +48,24 @@ impl Parser<'_> {
     }
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
+        match self.specifiers_or_auto()? {
+            Specifiers { is_deduced: true, pos, .. } => self.misplaced_auto(pos),
+            all => Ok(all),
+        }
+    }
+
+    pub(super) fn misplaced_auto<T>(&mut self, pos: Pos) -> Result<T> {
+        self.error(pos, "'__auto_type' is for a plain variable with an initializer")
+    }
+
+    pub(super) fn specifiers_or_auto(&mut self) -> Result<Specifiers> {
         let mut all = Specifiers {
             ty: Ty::INT,
             storage: None,
             is_inline: false,
             is_kernel: false,
             is_restrict: false,
+            is_deduced: false,
             attributes: Attributes::default(),
             spelling: [k::NOTHING; 2],
             faulty: false,
@@ -66,7 +80,7 @@ impl Parser<'_> {
             match symbol {
                 _ if self.qualifier(&mut qualifiers, &mut all.is_restrict)? => {}
                 k::ATTRIBUTE => self.attributes(&mut all.attributes)?,
-                k::STRUCT | k::UNION | k::ENUM | k::TYPEOF if has_type => {
+                k::STRUCT | k::UNION | k::ENUM | k::TYPEOF | k::AUTO_TYPE if has_type => {
                     return self
                         .error(pos, "this declaration has a type already; is a ';' missing?");
                 }
@@ -88,6 +102,7 @@ impl Parser<'_> {
                                 return self.error(pos, "a declaration has one storage class");
                             }
                         }
+                        k::AUTO_TYPE => (all.is_deduced, named) = (true, Some(Ty::INT)),
                         k::PIPE_OF => is_pipe = true,
                         k::INLINE => all.is_inline = true,
                         k::KERNEL => all.is_kernel = true,

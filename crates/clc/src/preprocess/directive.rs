@@ -248,6 +248,45 @@ impl Preprocessor<'_> {
             }
         }
         new.parameters = Some(names);
+        if new.variadic && new.body.iter().any(is_optional) {
+            self.optional_parts(new)?;
+        }
+        Ok(())
+    }
+
+    /// Makes one body with the contents of each `__VA_OPT__( ... )`, and one without. An `End`
+    /// token stands for nothing, and is an operand for `##`.
+    fn optional_parts(&mut self, new: &mut Macro) -> Result<()> {
+        let (written, mut short) = (std::mem::take(&mut new.body), Vec::new());
+        let mut rest = &written[..];
+        while let [token, after @ ..] = rest {
+            if !is_optional(token) {
+                new.body.push(*token);
+                short.push(*token);
+                rest = after;
+                continue;
+            }
+            let mut depth = 0;
+            let close = after.iter().position(|token| {
+                depth += i64::from(token.is(k::LPAREN)) - i64::from(token.is(k::RPAREN));
+                depth <= 0
+            });
+            let Some(close @ 1..) = close else {
+                return self.error(token.pos, "'__VA_OPT__' takes tokens in parentheses");
+            };
+            let nothing = Token { kind: Kind::End, symbol: k::NOTHING, ..*token };
+            let mut part = if close == 1 { vec![nothing] } else { after[1..close].to_vec() };
+            part[0].after_space = token.after_space;
+            // A `##` outside does not keep a parameter from being expanded, which `inert` says.
+            for (end, inner) in [(0, 1), (part.len() - 1, part.len().wrapping_sub(2))] {
+                let pasted = part.get(inner).is_some_and(|next| next.is(k::PASTE));
+                part[end].inert = part[end].kind == Kind::Parameter && !pasted;
+            }
+            new.body.extend(part);
+            short.push(nothing);
+            rest = &after[close + 1..];
+        }
+        new.short_body = Some(short);
         Ok(())
     }
 
@@ -264,6 +303,10 @@ impl Preprocessor<'_> {
         self.out.sources.renumber(self.file.lexer.pos(), line, name.as_deref());
         Ok(())
     }
+}
+
+fn is_optional(token: &Token) -> bool {
+    token.kind == Kind::Word && token.symbol == k::VA_OPT
 }
 
 /// Whether two definitions agree, white space aside.

@@ -20,6 +20,8 @@ pub struct Macro {
     /// Whether the last parameter takes all remaining arguments.
     pub variadic: bool,
     pub body: Vec<Token>,
+    /// If it has a `__VA_OPT__`, the body for when the last argument expands to nothing.
+    pub short_body: Option<Vec<Token>>,
     /// What gives the replacement instead of `body`.
     pub computed: Option<Computed>,
     /// `None` if it is predefined.
@@ -212,7 +214,11 @@ impl Preprocessor<'_> {
         all: &mut Arguments,
     ) -> Result<(Vec<Token>, bool)> {
         let mut out: Vec<Token> = Vec::with_capacity(of.body.len() + all.tokens.len());
-        let mut body = of.body.iter().copied().peekable();
+        let body = match &of.short_body {
+            Some(short) if self.argument(all, all.written.len() - 1)?.is_empty() => short,
+            _ => &of.body,
+        };
+        let mut body = body.iter().copied().peekable();
         // Where the left operand of a `##` starts in `out`; it is empty if that is the end.
         let mut operand = 0;
         let (mut spaced, mut begun) = (false, false);
@@ -223,7 +229,7 @@ impl Preprocessor<'_> {
             if token.kind == Kind::Parameter {
                 let index = token.symbol.index();
                 let as_written = pasting || body.peek().is_some_and(|next| next.is(k::PASTE));
-                let range = if as_written {
+                let range = if as_written && !token.inert {
                     all.written[index].clone()
                 } else {
                     self.argument(all, index)?
@@ -238,7 +244,7 @@ impl Preprocessor<'_> {
                 let tokens = &all.tokens[all.written[parameter.symbol.index()].clone()];
                 let string = self.stringify(tokens, name.pos)?;
                 out.push(Token { after_space: token.after_space, ..string });
-            } else {
+            } else if token.kind != Kind::End {
                 out.push(Token { pos: name.pos, ..token });
             }
             self.spend(name.pos, 1 + out.len() - start)?;

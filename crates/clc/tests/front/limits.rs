@@ -121,3 +121,31 @@ fn mangled_programs_build_or_give_an_error() {
         }
     }
 }
+
+#[test]
+fn misused_extensions_are_refused() {
+    for (body, message) in [
+        ("char a[] = { [0 ... 1L << 40] = 1 };", "ranges repeat more than"),
+        ("char a[][9999] = { [0 ... 9999] = { [0 ... 9998] = 1 } };", "ranges repeat more than"),
+        ("int a[4] = { [0 ... -1UL] = 1 };", "this is outside"),
+        ("int a[4] = { [2 ... 1] = 1 };", "this range is empty"),
+        ("int a[4] = { [0 ... 3] = n++ };", "cannot have an effect"),
+        ("int a[4][2] = { [0 ... 3] = 1, 2 };", "needs braces"),
+        ("__auto_type a;", "is for a plain variable"),
+        ("n = (__auto_type)1;", "is for a plain variable"),
+        ("n = L'ab';", "holds one character"),
+        ("__builtin_clz();", "does not take 0 argument(s)"),
+        ("__builtin_memcpy(&n, n, 4);", "takes a pointer, not 'int'"),
+        ("__builtin_memset(\"text\", 0, 4);", "memory that can be written"),
+        ("__builtin_add_overflow(1.f, 1, &n);", "takes two integers"),
+        ("__builtin_shufflevector((int2)n, (int2)n, 0, 4);", "constant indices"),
+        ("\n#define f(...) __VA_OPT__(\n", "takes tokens in parentheses"),
+    ] {
+        let outcome = build(&format!("kernel void k(int n) {{ {body} }}"), "");
+        assert!(
+            outcome.value.is_none() && outcome.log.contains(message),
+            "{body}\n{}",
+            outcome.log
+        );
+    }
+}

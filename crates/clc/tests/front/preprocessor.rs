@@ -60,6 +60,15 @@ fn macros_and_conditionals() {
              #define d(a) - a+\ne(c(, b)) e(k()+) e(d())",
             r#""-b" "- +" "- +""#,
         ),
+        (
+            "#define E\n#define f(a, ...) g(a __VA_OPT__(, (__VA_ARGS__)))\nf(1) f(1, E) f(1, 2, 3)",
+            "g(1) g(1) g(1, (2, 3))",
+        ),
+        (
+            "#define N 2\n#define c(a, ...) a ## __VA_OPT__(__VA_ARGS__) ## z __VA_OPT__()\nc(x) c(x, N)",
+            "xz x2z",
+        ),
+        ("#define w(c) L ## c\n#if L'a' == 97\nw('b')\n#endif", "L'b'"),
         ("#define m -\n#define o (x)\n-m-1 o", "- - - 1 (x)"),
         ("#define f(x) x\nf(\n#ifdef f\nyes\n#else\nno\n#endif\n)", "yes"),
         (

@@ -94,3 +94,26 @@ TEST(a_large_constant_is_copied) {
     CHECK(c[0].cells[0] == 2 && c[0].cells[19] == 3 && *c[0].link == 3);
     CHECK(c[1].cells[0] == 4 && c[2].cells[0] == 1 && c[2].cells[19] == 0 && !c[2].link);
 }
+
+constant short ranged[] = { [1 ... 3] = -1, 5, [2] = 7 };
+
+TEST(ranges_and_labels_designate) {
+    struct { int x, y; } points[3] = { [0] = { 8, 9 }, [0 ... 1] = { x: zero + 1 }, { y: 2, x: 3 } };
+    int grid[3][3] = { [0 ... 1][1 ... 2] = max(zero, 4), 6 };
+    CHECK(sizeof ranged == 10 && ranged[0] == 0 && ranged[1] == -1 && ranged[2] == 7 && ranged[3] == -1 && ranged[4] == 5);
+    CHECK(points[0].x == 1 && points[0].y == 0 && points[1].x == 1 && points[2].x == 3 && points[2].y == 2);
+    CHECK(grid[0][0] == 0 && grid[0][1] == 4 && grid[0][2] == 4 && grid[1][1] == 4 && grid[1][2] == 4 && grid[2][0] == 6);
+}
+
+#define LARGER(a, b) ({ __auto_type a_ = (a); const __auto_type b_ = (b); a_ > b_ ? a_ : b_; })
+
+TEST(a_type_may_come_from_the_initializer) {
+    const char small = 1;
+    int cells[2] = { 3, 4 };
+    __auto_type copy = small;
+    __auto_type cell = cells;
+    __auto_type pair = (float2)(1, 2);
+    copy++;
+    CHECK(sizeof copy == 1 && copy == 2 && sizeof pair == 8 && pair.y == 2);
+    CHECK(LARGER(*cell++, 2.5f) == 3 && *cell == 4);
+}

@@ -71,3 +71,12 @@ TEST(reinterpretation) {
     SAME(as_short8((int3)(-1, 1, 0x20000)).lo, (short4)(-1, -1, 1, 0));
     CHECK(as_size_t(report) == (size_t)report);
 }
+
+TEST(a_lane_of_components_is_an_object) {
+    int4 v = (int4)(1, 2, 3, 4);
+    v.zw[1] = 9;
+    v.wzyx[zero + 2] += 5;
+    v.odd[zero]++;
+    SAME(v, (int4)(1, 8, 3, 9));
+    CHECK(v.wx[zero] == 9 && (v + 1).zy[zero + 1] == 9);
+}
