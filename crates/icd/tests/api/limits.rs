@@ -189,3 +189,17 @@ fn calls_whose_variables_exceed_the_stack_have_no_tuned_form() {
     });
     assert!(errors.is_none_or(|errors| errors.contains("very large private objects")));
 }
+
+#[test]
+fn a_thousand_barriers_that_can_be_passed_by_have_no_tuned_form() {
+    let errors = passes(&[("WEFT_TIER", "tuned"), ("WEFT_CACHE_DIR", "/dev/null")], || {
+        frugally(|s| {
+            let step = |n| format!("if (p[{n}]) barrier(CLK_GLOBAL_MEM_FENCE);\n");
+            let k = s.kernel(&kernel(&numbered(1000, step)));
+            arg(k, 0, s.buffer(&[0; 1000]));
+            launch(s.queue, k, &[1], &[]);
+            assert_eq!(cl!(clFinish(s.queue)), CL_OUT_OF_RESOURCES);
+        });
+    });
+    assert!(errors.is_none_or(|errors| errors.contains("so many barriers")));
+}

@@ -145,7 +145,7 @@ pub fn program(
         }
     }
 
-    let split = regions::split(&module.functions[kernel], group, pauses);
+    let split = regions::split(&module.functions[kernel], group, pauses)?;
     let storage = private::Layout::new(split.regions.iter().map(|r| &r.func), Some(split.state));
     let space = ids::Space::new(plan, &request.known, &storage, split.regions.len() > 1)?;
     let mut roles = Table::filled(module.functions.len(), Role::Callee);

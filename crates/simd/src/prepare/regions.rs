@@ -14,6 +14,7 @@ use weftcl_opt::inspect::split_constant;
 
 use super::carry::{SlotPool, new_slot, recompute, stored};
 use super::{callees, liveness};
+use crate::Error;
 use crate::analysis::{Analysis, Shape};
 
 pub struct Region {
@@ -78,7 +79,19 @@ struct Splitter {
     next: Option<Slot>,
 }
 
-pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: Pauses) -> Split {
+/// The regions may be this much larger than four copies of the kernel. Where each barrier can be
+/// passed by, every region has a copy of all that follows, which grows with the square of their number.
+const SPARE_WEIGHT: usize = 400_000;
+
+fn weight(func: &Function) -> usize {
+    func.values.len() + func.blocks.len() + func.slots.len()
+}
+
+pub fn split(
+    kernel: &Function,
+    group: &Analysis,
+    Pauses { yields, meetings }: Pauses,
+) -> Result<Split, Error> {
     let mut func = kernel.clone();
     func.kernel = None;
     let (mut starts, mut pauses) = (vec![Function::ENTRY], vec![Pause::Barrier]);
@@ -129,9 +142,15 @@ pub fn split(kernel: &Function, group: &Analysis, Pauses { yields, meetings }: P
     }
     func.slots[state].size = size as u64;
 
+    let mut room = 4 * weight(&func) + SPARE_WEIGHT;
     let splitter = Splitter { func, starts, pauses, live, homes, state, next };
-    let regions = (0..splitter.starts.len()).map(|index| splitter.region(index));
-    Split { regions: regions.collect(), state, in_step }
+    let regions = (0..splitter.starts.len()).map(|index| {
+        let region = splitter.region(index);
+        let left = room.checked_sub(weight(&region.func));
+        room = left.ok_or(Error::Unsupported("so many barriers or waits that can be passed by"))?;
+        Ok(region)
+    });
+    Ok(Split { regions: regions.collect::<Result<_, _>>()?, state, in_step })
 }
 
 impl Splitter {
