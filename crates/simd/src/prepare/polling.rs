@@ -59,6 +59,7 @@ impl Turn<'_> {
         let retries = |&inst: &Value| {
             matches!(func.op(inst), Op::Atomic(atomic) if atomic.op == AtomicOp::CmpXchg)
                 && varies[func.args(inst)[1]]
+                && self.expects_what_was_seen(inst)
         };
         let retries: Vec<_> = self.insts().filter(retries).collect();
         let watches = |inst: Value| {
@@ -68,6 +69,27 @@ impl Turn<'_> {
                 && !retries.iter().any(|&retry| self.address(retry) == self.address(inst))
         };
         self.insts().any(watches) || !self.is_counted() && self.may_idle(&retries)
+    }
+
+    /// Whether each try of a compare-and-swap after the first expects a value that was in memory.
+    /// One that expects anything else, such as that value without its lock bit, may fail for ever.
+    fn expects_what_was_seen(&self, swap: Value) -> bool {
+        let (func, loops) = (self.func, &self.flow.loops);
+        let id = self.homes[swap].and_then(|home| loops.innermost[home]).unwrap_or(self.id);
+        let around = Turn { id, each: &loops.loops[id], ..*self };
+        let (mut work, mut seen) = (vec![func.args(swap)[1]], BTreeSet::new());
+        while let Some(value) = work.pop() {
+            match (func.op(value), func.args(value)) {
+                _ if !seen.insert(value) => {}
+                _ if !around.is_inside(value) => return false,
+                (Op::Param, _) => work.extend(around.arguments(value)),
+                (Op::Select, &[_, a, b]) => work.extend([a, b]),
+                (Op::Cast(_), &[from]) => work.push(from),
+                (op, _) if op.is_pure() => return false,
+                _ => {}
+            }
+        }
+        true
     }
 
     /// Whether a turn can look at what the one before it did, and get round with no progress made.
