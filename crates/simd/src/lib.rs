@@ -96,6 +96,10 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     let mut tile = [1; 3];
     tile[usize::from(plan.axes[0])] = plan.tile.lanes();
     tile[usize::from(plan.axes[1])] = plan.tile.rows;
+    if !yields.is_empty() {
+        // A span of several rows would start work-groups ahead of those that they may wait for.
+        tile[1..].fill(1);
+    }
     Ok(Tuned {
         llvm,
         passes: if plan.packs { PACKING_PASSES } else { PASSES },

@@ -89,6 +89,7 @@ pub struct Tuned {
     /// The work-items in one vector.
     pub width: u32,
     /// The work-items that run together, by dimension. Spans that hold a multiple run fastest.
+    /// For a kernel that polls, only the first dimension is given.
     pub tile: [u32; 3],
     /// How many ways of compiling this request are worth timing. All give the same results.
     pub choices: usize,

@@ -242,6 +242,14 @@ fn progress_needs_no_pause() {
     assert_eq!(tuned.needs.scratch_bytes(64), 0);
 }
 
+/// The device cuts a launch into spans by the tile, and runs them in order.
+#[test]
+fn groups_wait_in_order() {
+    let case = check("groups_wait_in_order.cl");
+    let tuned = weftcl_simd::compile(&case.module, case.kernel, &case.exact_request()).unwrap();
+    assert_eq!(tuned.tile[1..], [1, 1]);
+}
+
 /// OpenCL C cannot say this, but SPIR-V can.
 #[test]
 fn indirect_calls() {
