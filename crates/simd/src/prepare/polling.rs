@@ -68,15 +68,39 @@ impl Turn<'_> {
                 && !varies[self.address(inst)]
                 && !retries.iter().any(|&retry| self.address(retry) == self.address(inst))
         };
-        self.insts().any(watches) || !self.is_counted() && self.may_idle(&retries)
+        if self.insts().any(watches) {
+            return true;
+        }
+        let own: Vec<_> = retries.into_iter().filter(|&retry| !self.ends_on(retry)).collect();
+        !self.is_counted() && self.may_idle(&own)
+    }
+
+    /// Whether an inner loop makes this retry, and its outcome may decide whether this loop ends.
+    /// That one is then a single try, as for a lock, and no progress.
+    fn ends_on(&self, retry: Value) -> bool {
+        let (func, inner) = (self.func, self.around(retry));
+        if inner.id == self.id {
+            return false;
+        }
+        // Where paths meet, a parameter may tell by which of its exits the inner loop was left.
+        let forks = inner.exit_tests().len() > 1;
+        let (mut work, mut seen) = (self.exit_tests(), BTreeSet::new());
+        while let Some(value) = work.pop() {
+            match func.op(value) {
+                _ if !self.is_inside(value) || !seen.insert(value) => {}
+                _ if inner.is_inside(value) => return true,
+                Op::Param if forks && !self.is_own(value) => return true,
+                Op::Param => work.extend(self.arguments(value)),
+                _ => work.extend(func.args(value)),
+            }
+        }
+        false
     }
 
     /// Whether each try of a compare-and-swap after the first expects a value that was in memory.
     /// One that expects anything else, such as that value without its lock bit, may fail for ever.
     fn expects_what_was_seen(&self, swap: Value) -> bool {
-        let (func, loops) = (self.func, &self.flow.loops);
-        let id = self.homes[swap].and_then(|home| loops.innermost[home]).unwrap_or(self.id);
-        let around = Turn { id, each: &loops.loops[id], ..*self };
+        let (func, around) = (self.func, self.around(swap));
         let (mut work, mut seen) = (vec![func.args(swap)[1]], BTreeSet::new());
         while let Some(value) = work.pop() {
             match (func.op(value), func.args(value)) {
@@ -85,6 +109,13 @@ impl Turn<'_> {
                 (Op::Param, _) => work.extend(around.arguments(value)),
                 (Op::Select, &[_, a, b]) => work.extend([a, b]),
                 (Op::Cast(_), &[from]) => work.push(from),
+                // A word may be taken apart and put together again, as for a `float2`.
+                (Op::Binary(BinOp::Or), &[a, b]) => work.extend([a, b]),
+                (Op::Binary(BinOp::Shl | BinOp::LShr), &[from, by])
+                    if func.as_const(by).is_some_and(|bits| bits.is_multiple_of(8)) =>
+                {
+                    work.push(from);
+                }
                 (op, _) if op.is_pure() => return false,
                 _ => {}
             }
@@ -226,6 +257,23 @@ impl Turn<'_> {
 
     fn is_inside(&self, value: Value) -> bool {
         self.homes[value].is_some_and(|home| self.flow.loops.contains(self.id, home))
+    }
+
+    /// The innermost loop that holds an instruction of this one.
+    fn around(&self, inst: Value) -> Self {
+        let loops = &self.flow.loops;
+        let id = self.homes[inst].and_then(|home| loops.innermost[home]).unwrap_or(self.id);
+        Self { id, each: &loops.loops[id], ..*self }
+    }
+
+    /// The conditions on which the loop may end.
+    fn exit_tests(&self) -> Vec<Value> {
+        let test = |&block: &Block| {
+            let Terminator::Branch(test, _) = self.func.blocks[block].term else { return None };
+            let mut targets = self.func.successors(block);
+            targets.any(|to| !self.flow.loops.contains(self.id, to)).then_some(test)
+        };
+        self.each.blocks.iter().filter_map(test).collect()
     }
 
     /// Whether a parameter is the header's.

@@ -8,6 +8,12 @@ kernel void k(volatile global uint *table, volatile global uint *totals, uint tu
         while (atomic_cmpxchg(totals, seen, seen + i) != seen);
     }
     while ((seen = totals[1]) < 5 * i && atomic_cmpxchg(totals + 1, seen, 5 * i) != seen) {}
+    volatile global ulong *pair = (volatile global ulong *)(totals + 2);
+    uint2 halves, found = as_uint2(*pair);
+    do {
+        halves = found;
+        found = as_uint2(atom_cmpxchg(pair, as_ulong(halves), as_ulong(halves + i)));
+    } while (as_ulong(found) != as_ulong(halves));
     table[at + 15] = 0;
     while (atomic_cmpxchg(table + at, 0, i) != 0)
         at++;

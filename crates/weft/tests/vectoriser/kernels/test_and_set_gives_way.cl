@@ -1,0 +1,23 @@
+// A loop that retries until it has set a bit is one try at a lock, and the loop around it waits.
+// run: global=64 local=32 words=16
+uint set_bit(volatile local uint *word) {
+    uint seen;
+    do
+        seen = *word;
+    while (atomic_cmpxchg(word, seen, seen | 1) != seen);
+    return seen;
+}
+
+kernel void k(global uint *total) {
+    volatile local uint word;
+    local uint sum;
+    if (get_local_id(0) == 0)
+        word = sum = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    while (set_bit(&word) & 1) {}
+    sum += get_global_id(0);
+    atomic_xchg(&word, 0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_local_id(0) == 0)
+        total[get_group_id(0)] = sum;
+}
