@@ -197,7 +197,7 @@ fn a_thousand_barriers_that_can_be_passed_by_have_no_tuned_form() {
             let step = |n| format!("if (p[{n}]) barrier(CLK_GLOBAL_MEM_FENCE);\n");
             let k = s.kernel(&kernel(&numbered(1000, step)));
             arg(k, 0, s.buffer(&[0; 1000]));
-            launch(s.queue, k, &[1], &[]);
+            launch(s.queue, k, &[4096], &[]);
             assert_eq!(cl!(clFinish(s.queue)), CL_OUT_OF_RESOURCES);
         });
     });
