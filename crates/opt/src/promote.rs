@@ -165,24 +165,24 @@ fn find_variables(
     accesses: &Table<Value, Option<Piece>>,
     pieces: &[Piece],
 ) -> Vec<Variable> {
-    let blank = |piece: &Piece| Variable { ty: piece.ty, blocks: Vec::new() };
+    let blank = |piece: &Piece| Variable { ty: piece.ty, blocks: Vec::new(), readers: None };
     let mut variables: Vec<Variable> = pieces.iter().map(blank).collect();
-    let mut crosses_blocks = vec![false; pieces.len()];
     for &block in &cfg.order {
         for &inst in &func.blocks[block].insts {
             let Some(access) = accesses[inst] else { continue };
             let stores = matches!(func.op(inst), Op::Store(_));
             for index in overlapped(pieces, access) {
-                if variables[index].blocks.last() != Some(&block) {
-                    crosses_blocks[index] |= !(stores && access.covers(pieces[index]));
-                    variables[index].blocks.extend(stores.then_some(block));
+                let Variable { blocks, readers, .. } = &mut variables[index];
+                if blocks.last() != Some(&block) {
+                    if !(stores && access.covers(pieces[index])) {
+                        readers.get_or_insert_default().push(block);
+                    }
+                    blocks.extend(stores.then_some(block));
                 }
             }
         }
     }
-    for (variable, _) in variables.iter_mut().zip(crosses_blocks).filter(|(_, crosses)| !crosses) {
-        variable.blocks.clear();
-    }
+    variables.iter_mut().filter(|it| it.readers.is_none()).for_each(|it| it.blocks.clear());
     variables
 }
 

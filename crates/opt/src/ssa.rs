@@ -15,7 +15,13 @@ pub struct Variable {
     pub ty: Type,
     /// The blocks that define it. It may be empty if no use is outside the defining block.
     pub blocks: Vec<Block>,
+    /// The blocks that use it before they define it, if those are known.
+    pub readers: Option<Vec<Block>>,
 }
+
+/// With more parameters than this, it pays to leave out those where the variable is dead. Otherwise
+/// the variables in each arm of a long `else if` would have one at the end of every arm around theirs.
+const FEW_PARAMS: usize = 32;
 
 /// The value of every variable at one point of the walk.
 pub struct Current<'a> {
@@ -81,19 +87,47 @@ fn place_params(
         }
     }
     let mut merges: Table<Block, Vec<(usize, Value)>> = Table::filled(func.blocks.len(), vec![]);
-    let mut work = Vec::new();
+    let (mut joins, mut work) = (Vec::new(), Vec::new());
+    let mut seen = Table::filled(func.blocks.len(), 0usize);
+    let mut search = 0;
     for (index, variable) in variables.iter().enumerate() {
-        work.extend(&variable.blocks);
-        while let Some(block) = work.pop() {
-            for &join in &frontiers[block] {
-                if merges[join].last().is_none_or(|&(last, _)| last != index) {
-                    merges[join].push((index, func.new_param(join, variable.ty)));
-                    work.push(join);
+        // Lists the joins that pass `wanted`. Gives up, and says so, once there are more than `most`.
+        let mut find = |most: usize, wanted: &dyn Fn(Block) -> bool| {
+            search += 1;
+            joins.clear();
+            work.clone_from(&variable.blocks);
+            while let Some(block) = work.pop().filter(|_| joins.len() <= most) {
+                for &join in &frontiers[block] {
+                    if std::mem::replace(&mut seen[join], search) != search && wanted(join) {
+                        joins.push(join);
+                        work.push(join);
+                    }
                 }
             }
+            joins.len() > most
+        };
+        if find(variable.readers.as_ref().map_or(usize::MAX, |_| FEW_PARAMS), &|_| true) {
+            let live = live_blocks(func, cfg, variable);
+            find(usize::MAX, &|join| live[join]);
+        }
+        for &join in &joins {
+            merges[join].push((index, func.new_param(join, variable.ty)));
         }
     }
     merges
+}
+
+/// The blocks at whose start a variable's value may still be read.
+fn live_blocks(func: &Function, cfg: &Cfg, variable: &Variable) -> Table<Block, bool> {
+    let [mut live, mut defines] = [(); 2].map(|()| Table::filled(func.blocks.len(), false));
+    variable.blocks.iter().for_each(|&block| defines[block] = true);
+    let mut work = variable.readers.clone().unwrap_or_default();
+    while let Some(block) = work.pop() {
+        if !std::mem::replace(&mut live[block], true) {
+            work.extend(cfg.preds[block].iter().filter(|&&pred| !defines[pred]));
+        }
+    }
+    live
 }
 
 /// A value, and further definitions of it.
@@ -129,7 +163,7 @@ pub fn repair_ssa(func: &mut Function, redefinitions: &[Redefinition]) {
                 at_start.entry(block).or_default().push((index, def));
             }
         }
-        variables.push(Variable { ty: func.ty(*value), blocks });
+        variables.push(Variable { ty: func.ty(*value), blocks, readers: None });
     }
 
     rename(func, &cfg, &variables, |func, block, current| {

@@ -58,12 +58,15 @@ impl Registers {
         for block in func.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
             func.blocks[block] = BlockData::default();
         }
-        let blank = |ty: &Ty| Variable { ty: ty.ir(), blocks: Vec::new() };
+        let blank = |ty: &Ty| Variable { ty: ty.ir(), blocks: Vec::new(), readers: None };
         let mut variables: Vec<_> = self.types.values().map(blank).collect();
         let writes = |block| self.writes.get(&block).into_iter().flatten();
         for &block in &cfg.order {
             for (register, _) in writes(block).filter(|write| self.crosses[write.0]) {
                 variables[register.index()].blocks.push(block);
+            }
+            for (register, _) in self.stand_ins.get(&block).into_iter().flatten() {
+                variables[register.index()].readers.get_or_insert_default().push(block);
             }
         }
         // An instruction that becomes several blocks uses its operands in all of them.

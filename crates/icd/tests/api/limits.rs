@@ -191,6 +191,22 @@ fn calls_whose_variables_exceed_the_stack_have_no_tuned_form() {
 }
 
 #[test]
+fn a_long_else_if_with_variables_in_its_arms_runs() {
+    passes(&[("WEFT_TIER", "simple")], || {
+        frugally(|s| {
+            let arm = |n| {
+                format!("if (x == {n}) {{ int4 v = x; if (p[1]) v += p[1]; x = v.x + v.w; }} else ")
+            };
+            let (k, words) =
+                (s.kernel(&kernel(&(numbered(3000, arm) + "x = 0"))), s.buffer(&[2900, 7]));
+            arg(k, 0, words);
+            launch(s.queue, k, &[1], &[]);
+            assert_eq!(s.read::<i32>(words), [5814, 7]);
+        });
+    });
+}
+
+#[test]
 fn a_thousand_barriers_that_can_be_passed_by_have_no_tuned_form() {
     let errors = passes(&[("WEFT_TIER", "tuned"), ("WEFT_CACHE_DIR", "/dev/null")], || {
         frugally(|s| {
