@@ -1,12 +1,12 @@
 //! Which object each pointer points into, and which accesses may touch the same bytes.
 
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::split_constant;
 use weftcl_ir::{
     ArgKind, BinOp, Cast, Function, GlobalId, Op, Slot, Space, Table, Terminator, Type, Value,
 };
 
 use crate::Known;
-use crate::inspect::split_constant;
 
 /// The object that a pointer was derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

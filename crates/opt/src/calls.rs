@@ -1,11 +1,11 @@
 //! The call graph: its order, and what callers need to know about each function.
 
+use weftcl_ir::inspect::origin;
 use weftcl_ir::{
     FuncId, Function, Inline, Module, Op, RelocTarget, Space, SubGroupOp, Table, Value,
 };
 
 use crate::edit::{insts, size};
-use crate::inspect::origin;
 
 /// What code may do to memory that others can see. Each kind includes the ones before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,9 @@
 //! What passes know beyond the function in hand: the launch, the variables and the callees.
 
+use weftcl_ir::inspect::split_constant;
 use weftcl_ir::{Access, Function, Global, GlobalId, Op, Space, Table, Type, Value};
 
 use crate::calls::{Effects, Summaries};
-use crate::inspect::split_constant;
 use crate::{Known, KnownArg};
 
 #[derive(Clone, Copy)]

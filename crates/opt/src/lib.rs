@@ -22,7 +22,6 @@ mod flatten;
 mod forward;
 mod hoist;
 mod inline;
-pub mod inspect;
 mod known;
 mod loops;
 mod narrow;

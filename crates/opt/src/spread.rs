@@ -5,6 +5,7 @@
 //! index that all work-items share makes a plain access, and is no reason to do this.
 
 use weftcl_ir::cfg::{Cfg, Flow};
+use weftcl_ir::inspect::chain;
 use weftcl_ir::{
     Access, BinOp, Builder, Cast, Cmp, Function, Op, Query, Slot, Space, Table, Type, Value,
 };
@@ -12,7 +13,6 @@ use weftcl_ir::{
 use crate::alias::{Aliasing, Root};
 use crate::context::Context;
 use crate::edit::{Replacements, is_cycle_head};
-use crate::inspect::chain;
 use crate::trips::Simulation;
 
 const MAX_ELEMENTS: u64 = 8;

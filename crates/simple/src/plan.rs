@@ -6,6 +6,7 @@
 
 use weftcl_abi::LocalLayout;
 use weftcl_ir::cfg::{Cfg, Dominators, Loops};
+use weftcl_ir::inspect::used_values;
 use weftcl_ir::{Block, FuncId, Function, Module, Op, Space, Table, Value};
 
 use crate::Error;
@@ -220,10 +221,7 @@ impl Facts {
             }
         }
         if !polls.is_empty() {
-            let mut used = Table::filled(func.values.len(), false);
-            let operands = cfg.insts(func).flat_map(|inst| func.args(inst).iter().copied());
-            let exits = cfg.order.iter().flat_map(|&block| func.blocks[block].term.uses());
-            operands.chain(exits).for_each(|value| used[value] = true);
+            let used = used_values(func, &cfg);
             polls.retain(|&inst| used[inst]);
             polls.sort_unstable();
         }

@@ -1,8 +1,9 @@
 //! Loads, stores, atomics and fences.
 
 use weftcl_ir::BinOp::*;
+use weftcl_ir::retry::Retry;
 use weftcl_ir::{
-    Access, Atomic, AtomicOp, Cast, Cmp, Edge, Op, Order, Scope, Space, SubGroupOp, Type, Value,
+    Access, Atomic, AtomicOp, Cast, Cmp, Op, Order, Scope, Space, SubGroupOp, Type, Value,
 };
 
 use super::bits::{join, part};
@@ -198,7 +199,11 @@ fn atomic<'a>(e: &mut Body<'a, '_>, m: &Modifiers, operands: &[Operand<'a>]) -> 
     let flushes = m.ty.ir() == Type::F32 && space != Space::Local && e.is_strict();
     let found = match native(m).filter(|_| !flushes) {
         Some(op) => e.inst(Op::Atomic(Atomic { op, ..exchange }), ty, &args),
-        None => by_exchange(e, exchange, address, ty, |e, old| updated(e, m, old, &args[1..])),
+        None => {
+            let retry = Retry::begin(e, exchange, address, ty);
+            let new = updated(e, m, retry.old, &args[1..]);
+            retry.end(e, new)
+        }
     };
     target.iter().try_for_each(|target| e.write_or_drop(target, m.ty, false, found))
 }
@@ -255,39 +260,4 @@ fn updated(e: &mut Body, m: &Modifiers, old: Value, a: &[Value]) -> Value {
             e.binary(UMin, next, a[0])
         }
     }
-}
-
-/// Repeats a compare-and-exchange until it succeeds, on the word around a 16-bit value, and gives
-/// the value that it found.
-fn by_exchange(
-    e: &mut Body,
-    exchange: Atomic,
-    mut address: Value,
-    ty: Type,
-    update: impl FnOnce(&mut Body, Value) -> Value,
-) -> Value {
-    let mut shift = e.int(Type::I32, 0);
-    if ty == Type::I16 {
-        let within = e.binary_imm(And, address, 2);
-        let (back, bits) = (e.binary_imm(Mul, within, -1), e.binary_imm(Mul, within, 8));
-        (address, shift) = (e.binary(PtrAdd, address, back), e.resize(Type::I32, bits, false));
-    }
-    let load = Atomic { op: AtomicOp::Load, order: Order::Relaxed, ..exchange };
-    let first = e.inst(Op::Atomic(load), Type::I32, &[address]);
-    let [again, done] = [(); 2].map(|()| e.func.new_block());
-    let word = e.func.new_param(again, Type::I32);
-    e.jump(again, &[first]);
-    e.b.block = again;
-    let moved = e.binary(LShr, word, shift);
-    let old = e.resize(ty, moved, false);
-    let new = update(e, old);
-    let change = e.binary(Xor, old, new);
-    let change = e.resize(Type::I32, change, false);
-    let change = e.binary(Shl, change, shift);
-    let desired = e.binary(Xor, word, change);
-    let found = e.inst(Op::Atomic(exchange), Type::I32, &[address, word, desired]);
-    let succeeded = e.cmp(Cmp::Eq, found, word);
-    e.branch(succeeded, done, Edge::new(again, &[found]));
-    e.b.block = done;
-    old
 }

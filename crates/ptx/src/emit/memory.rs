@@ -1,7 +1,7 @@
 //! Loads, stores, atomics and fences.
 
+use weftcl_ir::inspect::origin;
 use weftcl_ir::{Access, ArgKind, Atomic, AtomicOp, Cast, Op, Order, Scope, Space, Type, Value};
-use weftcl_opt::inspect::origin;
 
 use super::operand::{Class, Operand};
 use super::{Writer, put};

@@ -5,9 +5,8 @@
 //! them. It stores the last lane's value, and each other lane finds that of the one before it.
 
 use weftcl_ir::BinOp::*;
-use weftcl_ir::{
-    Atomic, AtomicOp, Builder, Cast, Cmp, Edge, Op, Order, Query, SubGroupOp, Type, UnOp, Value,
-};
+use weftcl_ir::retry::Retry;
+use weftcl_ir::{Atomic, Builder, Cast, Cmp, Edge, Op, Query, SubGroupOp, Type, UnOp, Value};
 
 pub fn exchange_half(b: &mut Builder, atomic: Atomic, address: Value, value: Value) -> Value {
     // Any lanes that happen to be here together will do.
@@ -36,40 +35,17 @@ pub fn exchange_half(b: &mut Builder, atomic: Atomic, address: Value, value: Val
     let above = b.unary(UnOp::Clz, candidates);
     let (highest, value) = (b.binary_imm(Xor, above, 31), b.cast(Cast::ZExt, Type::I32, value));
     let taken = read(b, value, highest);
+    let taken = b.cast(Cast::Trunc, Type::I16, taken);
 
     // The two meetings order each lane's other accesses around its leader's exchange.
     meet(b);
     let [lead, done] = [(); 2].map(|()| b.func.new_block());
     b.branch(leads, lead, Edge::new(done, &[taken]));
     b.block = lead;
-    let found = replace_half(b, atomic, address, taken);
+    let found = Retry::begin(b, atomic, address, Type::I16).end(b, taken);
     b.jump(done, &[found]);
     b.block = done;
-    let found = b.func.new_param(done, Type::I32);
+    let found = b.func.new_param(done, Type::I16);
     meet(b);
-    b.cast(Cast::Trunc, Type::I16, found)
-}
-
-/// Puts the low half of `value` at an address. The low half of the result is what was there.
-fn replace_half(b: &mut Builder, atomic: Atomic, address: Value, value: Value) -> Value {
-    let byte = b.binary_imm(And, address, 2);
-    let (word, byte) = (b.binary(Sub, address, byte), b.cast(Cast::Trunc, Type::I32, byte));
-    let (shift, ones) = (b.binary_imm(Mul, byte, 8), b.int(Type::I32, 0xffff));
-    let (placed, changing) = (b.binary(Shl, value, shift), b.binary(Shl, ones, shift));
-    let staying = b.not(changing);
-    let peek = Atomic { op: AtomicOp::Load, order: Order::Relaxed, ..atomic };
-    let first = b.inst(Op::Atomic(peek), Type::I32, &[word]);
-    let [again, done] = [(); 2].map(|()| b.func.new_block());
-    b.jump(again, &[first]);
-
-    b.block = again;
-    let expected = b.func.new_param(again, Type::I32);
-    let kept = b.binary(And, expected, staying);
-    let desired = b.binary(Or, kept, placed);
-    let swap = Op::Atomic(Atomic { op: AtomicOp::CmpXchg, ..atomic });
-    let found = b.inst(swap, Type::I32, &[word, expected, desired]);
-    let swapped = b.cmp(Cmp::Eq, found, expected);
-    b.branch(swapped, done, Edge::new(again, &[found]));
-    b.block = done;
-    b.binary(LShr, found, shift)
+    found
 }

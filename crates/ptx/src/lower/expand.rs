@@ -2,9 +2,10 @@
 //! 16 bits, and accesses that are not aligned.
 
 use weftcl_ir::BinOp::*;
+use weftcl_ir::retry::Retry;
 use weftcl_ir::{
-    Access, Atomic, AtomicOp, Builder, Cast, Cmp, Edge, Function, HostCall, Inline, Linkage,
-    Module, Op, Order, Scope, Space, Type, UnOp, Value,
+    Access, Atomic, AtomicOp, Builder, Cast, Cmp, Function, HostCall, Inline, Linkage, Module, Op,
+    Order, Scope, Space, Type, UnOp, Value,
 };
 
 use super::exchange::exchange_half;
@@ -131,35 +132,23 @@ fn store_pieces(b: &mut Builder, access: Access, address: Value, value: Value) {
 /// The hardware's sum in global memory flushes denormals. That changes nothing unless the addend is
 /// tiny, so only then is the sum made by comparing and exchanging.
 fn add_float(b: &mut Builder, atomic: Atomic, address: Value, bits: Value) -> Value {
-    let [quick, slow, retry, exchange, done] = [(); 5].map(|()| b.func.new_block());
-    let perform =
-        |b: &mut Builder, atomic, args: &[Value]| b.inst(Op::Atomic(atomic), Type::I32, args);
+    let [quick, slow, done] = [(); 3].map(|()| b.func.new_block());
     let addend = b.cast(Cast::Bitcast, Type::F32, bits);
     let (size, least) = (b.unary(UnOp::FAbs, addend), b.float(Type::F32, 2f64.powi(-100)));
     let tiny = b.cmp(Cmp::FLt, size, least);
     b.branch(tiny, slow, quick);
 
     b.block = quick;
-    let found = perform(b, atomic, &[address, bits]);
+    let found = b.inst(Op::Atomic(atomic), Type::I32, &[address, bits]);
     b.jump(done, &[found]);
 
     b.block = slow;
-    let load = Atomic { op: AtomicOp::Load, order: Order::Relaxed, ..atomic };
-    let first = perform(b, load, &[address]);
-    b.jump(retry, &[first]);
-    b.block = retry;
-    let expected = b.func.new_param(retry, Type::I32);
-    let old = b.cast(Cast::Bitcast, Type::F32, expected);
+    let retry = Retry::begin(b, atomic, address, Type::I32);
+    let old = b.cast(Cast::Bitcast, Type::F32, retry.old);
     let sum = b.binary(FAdd, old, addend);
     let sum = b.cast(Cast::Bitcast, Type::I32, sum);
-    // A sum that changes nothing needs no store, unless that has to order something.
-    let (same, relaxed) = (b.cmp(Cmp::Eq, sum, expected), atomic.order == Order::Relaxed);
-    let needless = b.binary_imm(And, same, relaxed.into());
-    b.branch(needless, Edge::new(done, &[expected]), exchange);
-    b.block = exchange;
-    let found = perform(b, Atomic { op: AtomicOp::CmpXchg, ..atomic }, &[address, expected, sum]);
-    let stored = b.cmp(Cmp::Eq, found, expected);
-    b.branch(stored, Edge::new(done, &[found]), Edge::new(retry, &[found]));
+    let found = retry.end_lazily(b, sum);
+    b.jump(done, &[found]);
 
     b.block = done;
     b.func.new_param(done, Type::I32)

@@ -2,11 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::BinOp::*;
+use weftcl_ir::inspect::{origin, used_values};
 use weftcl_ir::{
     AtomicOp, Cast, FuncId, Function, Module, Op, Query, Space, Table, Terminator, Type, Value,
 };
 use weftcl_opt::Known;
-use weftcl_opt::inspect::{origin, used_values};
 
 use crate::analysis::variation::{ALL_DIMS, Dims, Variation, canonicalize};
 use crate::analysis::{from_memory, immediate, memory_of, scaled};

@@ -8,8 +8,8 @@
 use smallvec::SmallVec;
 use weftcl_ir::BinOp::*;
 use weftcl_ir::cfg::Flow;
+use weftcl_ir::inspect::chain;
 use weftcl_ir::{ArgKind, Builder, Cast, Function, Op, Space, Table, Type, Value};
-use weftcl_opt::inspect::chain;
 
 use super::skew;
 use crate::analysis::zeros::{Zeros, argument, is_pixels};

@@ -5,13 +5,13 @@
 //! back while further ones go to the same address. Integer sums and the like come out the same.
 
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::used_values;
 use weftcl_ir::{
     Access, Atomic, AtomicOp, BinOp, Builder, Cmp, Edge, Function, Op, Order, Scope, Space,
     Terminator, Type, Value,
 };
 use weftcl_opt::Known;
 use weftcl_opt::alias::Aliasing;
-use weftcl_opt::inspect::used_values;
 
 use crate::analysis::memory_of;
 use crate::edit::{rewrite, vacate_entry};

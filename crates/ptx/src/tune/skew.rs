@@ -5,8 +5,8 @@
 //! ones. It costs two instructions for each address, and rules out wide accesses.
 
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::origin;
 use weftcl_ir::{Function, Op, Space, Value};
-use weftcl_opt::inspect::origin;
 
 use crate::analysis::memory_of;
 

@@ -1,7 +1,7 @@
 //! Reads an address as a base, an offset that differs between lanes, and a constant.
 
+use weftcl_ir::inspect::split_constant;
 use weftcl_ir::{BinOp, Cast, Function, Op, Table, Type, Value};
-use weftcl_opt::inspect::split_constant;
 
 use super::{Lanes, Shape};
 

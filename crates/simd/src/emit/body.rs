@@ -7,8 +7,8 @@
 use std::mem::offset_of;
 
 use weftcl_abi::Launch;
+use weftcl_ir::inspect::origin;
 use weftcl_ir::{Block, Cmp, Function, GlobalId, Op, Query, Table, Type, Value};
-use weftcl_opt::inspect::origin;
 
 use super::arithmetic::Operation;
 use super::control::Variables;

@@ -1,8 +1,8 @@
 //! What a kernel does with each of its buffer arguments.
 
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::{origin, used_values};
 use weftcl_ir::{ArgKind, AtomicOp, Function, Op, Order, Space, Type, Value};
-use weftcl_opt::inspect::{origin, used_values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {

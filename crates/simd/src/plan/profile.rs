@@ -1,7 +1,7 @@
 //! Estimates what a kernel costs with its lanes along one dimension.
 
+use weftcl_ir::inspect::split_constant;
 use weftcl_ir::{BinOp, Block, Function, Op, SubGroupOp, Table, Type, UnOp, Value};
-use weftcl_opt::inspect::split_constant;
 
 use crate::Request;
 use crate::analysis::records::moved_type;

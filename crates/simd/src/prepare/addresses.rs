@@ -6,8 +6,8 @@
 //! needs half the register space. The sum is rebuilt in one order, loop-invariant terms first and
 //! the constant outside, so that neighbouring accesses share it.
 
+use weftcl_ir::inspect::chain;
 use weftcl_ir::{BinOp, Block, Builder, Cast, Function, Op, Space, Table, Type, Value};
-use weftcl_opt::inspect::chain;
 
 use super::rewrite_insts;
 use crate::analysis::{Address, Analysis, Lanes};

@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use weftcl_ir::cfg::{Flow, Loop, LoopId};
+use weftcl_ir::inspect::used_values;
 use weftcl_ir::{AtomicOp, BinOp, Block, Function, Op, Space, Table, Terminator, Type, Value};
-use weftcl_opt::inspect::used_values;
 
 pub fn polls(func: &Function) -> bool {
     !polling_latches(func).is_empty()

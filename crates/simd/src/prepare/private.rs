@@ -5,8 +5,8 @@
 //! layout, one lane after another, because pointers into it must behave.
 
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::chain;
 use weftcl_ir::{BinOp, Builder, Function, Op, Slot, SlotData, Table, Type, Value};
-use weftcl_opt::inspect::chain;
 
 use super::{LANE, rewrite_insts};
 

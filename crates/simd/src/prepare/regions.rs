@@ -6,11 +6,11 @@
 
 use rustc_hash::FxHashMap;
 use weftcl_ir::cfg::Cfg;
+use weftcl_ir::inspect::split_constant;
 use weftcl_ir::{
     Access, BinOp, Block, Builder, Cast, Cmp, Edge, Function, Op, Slot, Space, SubGroupOp, Table,
     Terminator, Type, Value,
 };
-use weftcl_opt::inspect::split_constant;
 
 use super::carry::{SlotPool, new_slot, recompute, stored};
 use super::{callees, liveness};

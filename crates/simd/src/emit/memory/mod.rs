@@ -9,8 +9,8 @@ mod transpose;
 
 pub use place::{Item, Place};
 
+use weftcl_ir::inspect::origin;
 use weftcl_ir::{Access, BinOp, Cmp, Op, Query, Space, Type, Value};
-use weftcl_opt::inspect::origin;
 
 use super::body::Body;
 use super::text::{constants, scalar};

@@ -1,8 +1,9 @@
-//! Small questions about a function, which the back ends ask too.
+//! Small questions about a function, which the optimiser and the back ends share.
 
 use smallvec::SmallVec;
-use weftcl_ir::cfg::Cfg;
-use weftcl_ir::{BinOp, Function, Op, Table, Value};
+
+use crate::cfg::Cfg;
+use crate::{BinOp, Function, Op, Table, Value};
 
 /// The pointer and the offset that a value is the sum of.
 fn as_pointer_sum(func: &Function, value: Value) -> Option<(Value, Value)> {
