@@ -27,7 +27,11 @@ impl Generator {
     }
 
     /// Runs `make` in the scope of a loop's body.
-    fn in_loop(&mut self, spread: Spread, make: impl FnOnce(&mut Self) -> Block) -> Block {
+    pub(super) fn in_loop(
+        &mut self,
+        spread: Spread,
+        make: impl FnOnce(&mut Self) -> Block,
+    ) -> Block {
         self.nested(spread, |this| {
             // A loop either may hold barriers, or may be left by some work-items early.
             this.scope.lockstep = this.can_sync() && this.rng.percent(75);
@@ -106,7 +110,7 @@ impl Generator {
     }
 
     /// Counts a step, and says whether it is one of the first few.
-    fn fuel(&mut self, block: &mut Block) -> (Stmt, Expr) {
+    pub(super) fn fuel(&mut self, block: &mut Block) -> (Stmt, Expr) {
         let spent = self.bind(block, "laps", self.int(0));
         self.scope.ids.push(spent.clone());
         (Stmt::update(&spent, Add, self.int(1)), spent.imm(Lt, self.rng.range(2, 6)))

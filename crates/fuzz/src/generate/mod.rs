@@ -9,6 +9,7 @@ mod index;
 mod kernel;
 mod launch;
 mod memory;
+mod range;
 mod sub_group;
 mod sync;
 mod value;
@@ -66,6 +67,8 @@ const STATEMENTS: &[(u64, u64, Maker)] = &[
     (9, 80, Generator::branch),
     (8, 70, Generator::counted_loop),
     (4, 30, Generator::data_loop),
+    (8, 30, Generator::uneven_loop),
+    (6, 20, Generator::bounded),
     (4, 25, Generator::strided_loop),
     (7, 40, Generator::inner_product),
     (5, 35, Generator::neighbours),
