@@ -216,8 +216,8 @@ void __weft_write_float_texel(FORMAT, global uchar *texel, float4 colour) {
             colour = select(colour, 0.0f, isnan(colour));
             least = -(unit.x + 1.0f) / unit.x;
         }
-        // `max` gives its second operand for a NaN.
-        colour = min(max(colour, least), 1.0f) * unit;
+        // `max` gives its first operand for a NaN.
+        colour = min(max((float4)least, colour), 1.0f) * unit;
         // The sum has no room for a fraction, so its low 16 bits are the rounded number.
         stored = as_uint4(colour + 0x1.8p23f);
         if (IS(type, PACKED_TYPES)) {

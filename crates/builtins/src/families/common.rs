@@ -14,8 +14,8 @@ const BOUND: &[Signature] = &[any(NUMBERS, &[T, T], T), any(NUMBERS, &[T, LANE],
 const FLOAT_BOUND: &[Signature] = &[any(FLOATS, &[T, T], T), any(FLOATS, &[T, LANE], T)];
 
 pub const ROWS: &[Row] = &[
-    row("min", BOUND, Real(|e, a| bound(e, Side::Least, a[0], a[1]))),
-    row("max", BOUND, Real(|e, a| bound(e, Side::Greatest, a[0], a[1]))),
+    row("min", BOUND, Real(|e, a| min_or_max(e, Side::Least, a[0], a[1]))),
+    row("max", BOUND, Real(|e, a| min_or_max(e, Side::Greatest, a[0], a[1]))),
     row("fmin", FLOAT_BOUND, Real(|e, a| bound_of_numbers(e, Side::Least, a[0], a[1]))),
     row("fmax", FLOAT_BOUND, Real(|e, a| bound_of_numbers(e, Side::Greatest, a[0], a[1]))),
     row("clamp", &[any(NUMBERS, &[T, T, T], T), any(NUMBERS, &[T, LANE, LANE], T)], Real(clamp)),
@@ -42,7 +42,14 @@ fn constant_last(e: &Emitter, a: Value, b: Value) -> (Value, Value) {
     if e.func.as_const(a).is_some() { (b, a) } else { (a, b) }
 }
 
-/// `min` and `max`, for which the specification leaves NaNs open.
+/// Of two floats that are not in order, such as the two zeros, the specification asks for `x`.
+/// A constant `y` wins instead, so that `max(x, 0.0f)` is one instruction and never a NaN.
+fn min_or_max(e: &mut Emitter, side: Side, x: Value, y: Value) -> Value {
+    let swapped = e.scalar().is_float() && e.func.as_const(y).is_none();
+    if swapped { bound(e, side, y, x) } else { bound(e, side, x, y) }
+}
+
+/// Of two floats that are not in order, gives a constant if there is one, and otherwise `b`.
 fn bound(e: &mut Emitter, side: Side, a: Value, b: Value) -> Value {
     let (a, b) = constant_last(e, a, b);
     let op = match side {

@@ -83,6 +83,19 @@ fn common_functions() {
 }
 
 #[test]
+fn min_and_max_keep_their_first_operand_unless_the_second_is_beyond_it() {
+    for ty in ["half", "float", "double"] {
+        let start = format!("volatile {ty} plus = 0, minus = -0.0f, five = 5, none = NAN;");
+        for name in ["min", "max"] {
+            let calls = format!("{name}(plus, minus), {name}(minus, plus), {name}(five, none)");
+            expect(&format!("{start} ({ty}3)({calls})"), &[0.0, -0.0, 5.0]);
+        }
+        expect(&format!("{start} ({ty}2)(min(five, plus), max(plus, five))"), &[0.0, 5.0]);
+    }
+    expect("volatile float x = NAN; (float2)(max(x, 1.0f), min(2.0f, x))", &[1.0, 2.0]);
+}
+
+#[test]
 fn geometry_survives_the_ends_of_the_range() {
     expect("dot((float4)(1, 2, 3, 4), (float4)(5, 6, 7, 8))", &[70.0]);
     expect("cross((float4)(1, 2, 3, 9), (float4)(4, 5, 6, 9))", &[-3.0, 6.0, -3.0, 0.0]);
