@@ -192,13 +192,18 @@ fn fetch(e: &mut Emitter, a: &[Value]) -> Value {
     ordered(e, named_operation(e), &a[..2], &a[2..])
 }
 
-/// The order on failure is never stronger than that on success, which therefore serves both.
+/// One order serves both success and failure.
 fn compare_exchange(e: &mut Emitter, a: &[Value]) -> Value {
     let ty = e.scalar().ir();
     let access = Access::natural(e.space(1), ty);
     let expected = e.load(ty, access, a[1]);
-    let rest: Vec<_> = [3, 5].iter().filter_map(|&index| a.get(index).copied()).collect();
-    let found = ordered(e, CmpXchg, &[a[0], expected, a[2]], &rest);
+    let orders = [3, 4].map(|index| a.get(index).map_or(Order::SeqCst, |&value| order(e, value)));
+    let order = match orders {
+        [Order::Release, Order::Acquire] => Order::AcqRel,
+        [success, failure] => success.max(failure),
+    };
+    let scope = a.get(5).map_or(Scope::Device, |&value| scope(e, value));
+    let found = perform(e, CmpXchg, &[a[0], expected, a[2]], order, scope);
     let [found_bits, expected_bits] = [found, expected].map(|value| e.bits_of(value));
     let swapped = e.cmp(Cmp::Eq, found_bits, expected_bits);
     if access.space == Space::Private {

@@ -55,6 +55,24 @@ fn exchanges() {
 }
 
 #[test]
+fn a_swap_that_fails_keeps_its_own_order() {
+    for (success, failure, both) in [
+        ("release", "acquire", "acq_rel"),
+        ("release", "relaxed", "release"),
+        ("relaxed", "acquire", "acquire"),
+    ] {
+        let source = format!(
+            "kernel void k(global atomic_int *x, global int *seen) {{
+                atomic_compare_exchange_strong_explicit(
+                    x, seen, 1, memory_order_{success}, memory_order_{failure});
+            }}"
+        );
+        let text = weftcl_clc::build(&source, "-cl-std=CL3.0").value.unwrap().to_string();
+        assert!(text.contains(both), "{text}");
+    }
+}
+
+#[test]
 fn counters_give_each_work_item_its_own_number() {
     let kernel = Kernel::new(
         "kernel void k(global uint *counts, global uint *out) {
