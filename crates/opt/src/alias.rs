@@ -54,7 +54,7 @@ pub struct Aliasing {
     places: Table<Value, Option<u32>>,
     place_list: Vec<Place>,
     escapes: Table<Slot, bool>,
-    /// For each parameter of a kernel, whether no other one reaches what is written through it.
+    /// For each parameter of a kernel, whether it is the only way to what is written through it.
     exclusive: Option<Vec<bool>>,
 }
 
@@ -147,7 +147,12 @@ impl Aliasing {
                 (Root::Param(a), Root::Param(b), Some(exclusive)) => {
                     !exclusive[a as usize] && !exclusive[b as usize]
                 }
-                (.., exclusive) => exclusive.is_none(),
+                // A kernel can hand the host a variable's address, which may come back as an argument.
+                (Root::Param(index), Root::Global(_), Some(exclusive))
+                | (Root::Global(_), Root::Param(index), Some(exclusive)) => {
+                    !exclusive[index as usize]
+                }
+                (.., None) => true,
             }
     }
 

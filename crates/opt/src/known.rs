@@ -10,7 +10,8 @@ pub struct Known {
     /// By dimension.
     pub global_size: [Option<u64>; 3],
     pub zero_offset: bool,
-    /// No two pointer or image arguments share memory, unless the kernel writes to neither.
+    /// No two pointer or image arguments share memory, unless the kernel writes to neither. None
+    /// points into a global variable that the kernel names.
     pub disjoint: bool,
 }
 

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash};
 
 use smallvec::SmallVec;
 use weftcl_builtins::image::Descriptor;
-use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Op, Query, Space};
+use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Op, Query, RelocTarget, Space};
 use weftcl_opt::KnownArg;
 use weftcl_runtime::device::{Arg, Bytes, NdRange};
 use weftcl_simd::{Interest, Isa, Request};
@@ -39,6 +39,8 @@ pub struct Subjects {
     shape_len: usize,
     /// The arguments that are memory objects, and whether the kernel may write to each.
     objects: Vec<(usize, bool)>,
+    /// Whether the kernel reaches a variable that can be written.
+    has_variables: bool,
     arg_count: usize,
     isa: Isa,
 }
@@ -61,6 +63,12 @@ pub struct Guard {
 impl Subjects {
     /// `module` holds only what the kernel reaches.
     pub fn new(module: &Module, kernel: FuncId, interest: &Interest) -> Self {
+        let reached = module.reachable([RelocTarget::Function(kernel)]).into_iter();
+        let variables = Vec::from_iter(reached.filter_map(|target| match target {
+            RelocTarget::Global(id) => Some(&module.globals[id]),
+            RelocTarget::Function(_) => None,
+        }));
+        let has_variables = variables.iter().any(|it| it.space == Space::Global);
         let mut shape = vec![Subject::ZeroOffset, Subject::Disjoint];
         // A block reaches its parent's objects through any pointer among the bytes it has captured.
         shape.extend((!module.functions[kernel].is_block()).then_some(Subject::SmallObjects));
@@ -98,7 +106,8 @@ impl Subjects {
             }
         }
         let (shape_len, arg_count) = (shape.len(), args.len());
-        Self { list: [shape, values].concat(), shape_len, objects, arg_count, isa: Isa::host() }
+        let list = [shape, values].concat();
+        Self { list, shape_len, objects, has_variables, arg_count, isa: Isa::host() }
     }
 
     pub fn len(&self) -> usize {
@@ -152,7 +161,10 @@ impl Subjects {
         self.objects.iter().enumerate().all(|(count, &(arg, written))| {
             let a = memory_of(&args[arg]);
             // A bare address may be in any object, a variable of the program's included.
-            let is_placed = !matches!(args[arg], Arg::Word(_));
+            let is_placed = match args[arg] {
+                Arg::Word(_) => false,
+                _ => a != Bytes::ALL || !self.has_variables,
+            };
             is_placed
                 && self.objects[..count].iter().all(|&(other, other_written)| {
                     let b = memory_of(&args[other]);

@@ -69,6 +69,39 @@ fn arguments_that_point_into_one_allocation_are_not_disjoint() {
 }
 
 #[test]
+fn an_argument_may_point_into_a_variable() {
+    crate::process::on_both_tiers(|| {
+        let s = Setup::new();
+        let abilities = info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES));
+        if abilities & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM == 0 {
+            return;
+        }
+        let kernel = s.kernel_3(
+            "global uint variable[128];
+            kernel void k(global uint *alias, int reveals) {
+                size_t i = get_global_id(0);
+                if (reveals) {
+                    *(global ulong *)alias = (ulong)variable;
+                    return;
+                }
+                variable[i] = 1;
+                alias[i] = 2;
+                alias[i + 64] = variable[i];
+            }",
+        );
+        let address = s.buffer(&[0_usize]);
+        arg(kernel, 0, address);
+        arg(kernel, 1, 1);
+        run(&s, kernel, 1);
+        let variable = s.read::<usize>(address)[0] as Pointer;
+        ok!(clSetKernelArgSVMPointer(kernel, 0, variable));
+        arg(kernel, 1, 0);
+        run(&s, kernel, 64);
+        assert_eq!(words(variable, 128), [2; 128]);
+    });
+}
+
+#[test]
 fn bad_svm_requests_are_refused() {
     let s = Setup::new();
     for (flags, size, align) in [
