@@ -71,7 +71,9 @@ impl Subjects {
         let has_variables = variables.iter().any(|it| it.space == Space::Global);
         let mut shape = vec![Subject::ZeroOffset, Subject::Disjoint];
         // A block reaches its parent's objects through any pointer among the bytes it has captured.
-        shape.extend((!module.functions[kernel].is_block()).then_some(Subject::SmallObjects));
+        let may_be_small = !module.functions[kernel].is_block()
+            && variables.iter().all(|it| it.size <= Request::SMALL_OBJECT_BYTES);
+        shape.extend(may_be_small.then_some(Subject::SmallObjects));
         shape.extend(interest.local_size.then_some(Subject::LocalSize));
         let asks_size = |&dim: &usize| {
             let mut values = module.functions.values().flat_map(|func| func.values.values());
@@ -273,5 +275,28 @@ impl Guard {
         // Beyond a few vectors, the length of a dimension changes no decision.
         let class = |extent: [u8; 3]| extent.map(|log2| log2.div_ceil(2).min(3));
         self.words.iter().flatten().count() + usize::from(class(self.extent) == class(facts.extent))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_variable_is_no_small_object() {
+        let source = "global char bytes[4]; kernel void k() { bytes[get_global_id(0)] = 1; }";
+        let mut module = weftcl_clc::build(source, "-cl-std=CL3.0").value.unwrap();
+        let kernel = module.function_named("k").unwrap();
+        let interest = Interest { local_size: false, args: Vec::new() };
+        let range =
+            NdRange { dimensions: 1, offset: [0; 3], global_size: [4, 1, 1], local_size: [1; 3] };
+        // Only PTX can declare one of the second size.
+        for (size, is_small) in [(4, true), (3 << 30, false)] {
+            module.globals.values_mut().for_each(|global| global.size = size);
+            let subjects = Subjects::new(&module, kernel, &interest);
+            // SAFETY: the kernel has no parameters.
+            let facts = unsafe { subjects.observe(&range, &[]) };
+            assert_eq!(subjects.request(&Guard::exactly(&facts), 0).small_objects, is_small);
+        }
     }
 }
