@@ -187,7 +187,17 @@ impl Body<'_, '_> {
         }
         let word = moved_type(self.func, inst);
         let record = Record { start: address.constant, word, count: 1, fields: vec![(inst, 0)] };
+        // Not every way of moving a vector can be volatile, so LLVM is kept from merging or moving
+        // one that other threads may see. This fence makes no instruction.
+        let is_fenced = access.volatile && !matches!(access.space, Space::Private | Space::Local);
+        let fence = |this: &mut Self| {
+            if is_fenced {
+                this.code.line("fence syncscope(\"singlethread\") seq_cst");
+            }
+        };
+        fence(self);
         self.move_record(inst, access, &record);
+        fence(self);
     }
 
     /// One access for each row, or one for all.
