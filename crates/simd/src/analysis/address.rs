@@ -32,6 +32,8 @@ impl Address {
             && let (Op::Cast(Cast::SExt | Cast::ZExt), &[offset]) = (func.op(wide), func.args(wide))
             && small
             && func.ty(offset) == Type::I32
+            // After another offset, which may lead far below the object, all 32 bits can count.
+            && (func.op(wide) == Op::Cast(Cast::SExt) || func.op(base) != Op::Binary(BinOp::PtrAdd))
             && shapes[base].lanes == Lanes::UNIFORM
             && func.as_const(base).is_none()
             && constant.unsigned_abs() <= Self::REACH * 32
