@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use weftcl_ir::cfg::{Flow, Loop, LoopId};
 use weftcl_ir::inspect::used_values;
-use weftcl_ir::{AtomicOp, BinOp, Block, Function, Op, Space, Table, Terminator, Type, Value};
+use weftcl_ir::{AtomicOp, BinOp, Block, Cmp, Function, Op, Space, Table, Terminator, Type, Value};
 
 pub fn polls(func: &Function) -> bool {
     !polling_latches(func).is_empty()
@@ -71,8 +71,26 @@ impl Turn<'_> {
         if self.insts().any(watches) {
             return true;
         }
-        let own: Vec<_> = retries.into_iter().filter(|&retry| !self.ends_on(retry)).collect();
+        let is_progress = |&retry: &Value| !self.ends_on(retry) && !self.asks_for_more(retry);
+        let own: Vec<_> = retries.into_iter().filter(is_progress).collect();
         !self.is_counted() && self.may_idle(&own)
+    }
+
+    /// Whether a retry's success counts only together with something else, as in
+    /// `swap(p, seen, seen | 1) == seen && !(seen & 1)`. It may then succeed for ever in vain.
+    fn asks_for_more(&self, retry: Value) -> bool {
+        let (func, expected) = (self.func, self.func.args(retry)[1]);
+        self.insts().any(|inst| {
+            let cmp = match func.op(inst) {
+                Op::Binary(BinOp::And) => Cmp::Eq,
+                Op::Binary(BinOp::Or) => Cmp::Ne,
+                _ => return false,
+            };
+            func.args(inst).iter().any(|&test| {
+                let sides = func.args(test);
+                func.op(test) == Op::Cmp(cmp) && sides.contains(&retry) && sides.contains(&expected)
+            })
+        })
     }
 
     /// Whether an inner loop makes this retry, and its outcome may decide whether this loop ends.

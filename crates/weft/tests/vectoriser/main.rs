@@ -278,5 +278,5 @@ files! {
     sub_group_exits sub_group_sums_of_bytes recursion_is_masked lanes_share_an_atomic
     opposite_strides waits_while_walking waits_for_all_flags semaphore_gives_way lock_bit_gives_way
     cleared_bit_gives_way test_and_set_gives_way try_lock_gives_way volatile_reads_are_repeated
-    high_indices_stay_unsigned
+    high_indices_stay_unsigned success_alone_ends_no_wait
 }
