@@ -1,5 +1,6 @@
 //! Runs the cluster examples with local processes, which talk only within the machine.
 
+use std::io::Write;
 use std::process::Command;
 
 use crate::{built, prints, scratch, weft};
@@ -11,7 +12,9 @@ fn has(program: &str, modules: &str) -> bool {
     let found = Command::new("sh").args(["-c", &script]).output().unwrap().status.success();
     assert!(found || std::env::var_os("CI").is_none(), "`{script}` fails");
     if !found {
-        eprintln!("skipped: `{script}` fails; `.ci/run` installs what it needs");
+        // The harness would hide `eprintln!` in a test that passes.
+        let line = format!("skipped: `{script}` fails; `.ci/run` installs what it needs\n");
+        _ = std::io::stderr().write_all(line.as_bytes());
     }
     found
 }

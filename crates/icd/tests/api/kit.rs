@@ -1,6 +1,7 @@
 //! What the tests share: the library, and short ways to call it.
 
 pub use std::ffi::{CStr, CString, c_char, c_void};
+use std::io::Write;
 pub use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -293,6 +294,19 @@ pub fn native(
         &mut event
     ));
     event
+}
+
+/// Says that the calling test is skipped. The harness would hide `eprintln!` in a test that passes.
+pub fn skip(why: &str) {
+    let line = format!("skipped: {}: {why}\n", std::thread::current().name().unwrap());
+    repeat_skips(&line);
+}
+
+/// Passes on the skips in a child's standard error.
+pub fn repeat_skips(errors: &str) {
+    for line in errors.split_inclusive('\n').filter(|line| line.starts_with("skipped: ")) {
+        _ = std::io::stderr().write_all(line.as_bytes());
+    }
 }
 
 /// Waits for a message that must come.

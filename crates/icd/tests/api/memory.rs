@@ -1,7 +1,5 @@
 //! The process's memory: running out of it, and not leaking it.
 
-use std::io::Write;
-
 use crate::kit::*;
 use crate::process::{cap, process_bytes};
 
@@ -13,7 +11,7 @@ fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
     let limit = libc::rlimit { rlim_cur: 1, rlim_max: 0 };
     // SAFETY: `limit` is valid. The system refuses a soft limit above the hard one, so nothing changes.
     if unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) } == 0 {
-        _ = std::io::stderr().write_all(b"skipped: limits on memory are ignored here\n");
+        skip("limits on memory are ignored here");
         return None;
     }
     crate::process::passes(variables, body)

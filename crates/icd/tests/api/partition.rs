@@ -19,7 +19,7 @@ fn divisible() -> Option<cl_device_id> {
     let divisible = info!(u32, clGetDeviceInfo(device, CL_DEVICE_PARTITION_MAX_SUB_DEVICES)) > 1;
     if !divisible {
         assert_eq!(divide(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]), Err(CL_INVALID_VALUE));
-        eprintln!("skipped: the device cannot be partitioned");
+        skip("the device cannot be partitioned");
     }
     divisible.then_some(device)
 }

@@ -29,6 +29,7 @@ pub fn passes(variables: &[(&str, &str)], body: fn()) -> Option<String> {
         "{}\n{out}{errors}",
         output.status
     );
+    repeat_skips(&errors);
     Some(errors.into_owned())
 }
 

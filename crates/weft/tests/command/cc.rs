@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Sandbox, assert_has, expect};
+use crate::{Sandbox, assert_has, expect, skip_without};
 
 pub const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/cuda");
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cuda");
@@ -12,8 +12,7 @@ pub fn with_clang() -> Option<Sandbox> {
     let sandbox = Sandbox::new();
     let complaint = sandbox.weft(&["cc", "-c", "absent.c"]).output().unwrap().stderr;
     if String::from_utf8_lossy(&complaint).contains("need clang") {
-        // Past the harness, which would keep it quiet.
-        std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED: there is no clang\n").unwrap();
+        skip_without("clang");
         return None;
     }
     Some(sandbox)

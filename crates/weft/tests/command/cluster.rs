@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::process::{Child, Command, Stdio};
 
 use crate::trace::{events, slices};
-use crate::{Sandbox, assert_has, client, expect};
+use crate::{Sandbox, assert_has, client, expect, skip};
 
 /// Makes a command one of a job that is this test's alone.
 pub fn as_rank(mut command: Command, rank: usize, ranks: usize) -> Command {
@@ -42,7 +42,7 @@ fn ranks_divide_the_cores_that_they_were_given_together() {
     let share = |rank, ranks| as_rank(sandbox.weft(&["run", "--", client(), "share"]), rank, ranks);
     let all = listed(&expect(0, &mut share(0, 1)), "main").remove(0);
     if all.len() < 2 {
-        return eprintln!("skipped: there is one processor");
+        return skip("there is one processor");
     }
     // Weft's threads, of which there are some, all have the same cores, and as many as it uses.
     let own = |command: &mut Command| {

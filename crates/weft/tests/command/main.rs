@@ -12,6 +12,7 @@ mod sycl;
 mod tiers;
 mod trace;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
@@ -65,6 +66,19 @@ fn client() -> &'static str {
     let arguments = ["-O1", "-frounding-math", "-o", PROGRAM, SOURCE, "-ldl", "-lm", "-pthread"];
     BUILT.get_or_init(|| expect(0, Command::new("cc").args(arguments)));
     PROGRAM
+}
+
+/// Says that the calling test is skipped. The harness would hide `eprintln!` in a test that passes.
+fn skip(why: &str) {
+    let line = format!("skipped: {}: {why}\n", std::thread::current().name().unwrap());
+    _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Skips the calling test for want of a program, or fails it in CI, which installs them all.
+fn skip_without(program: &str) {
+    let why = format!("there is no `{program}`");
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    skip(&why);
 }
 
 /// Checks the exit status, and returns the standard output and then the standard error.

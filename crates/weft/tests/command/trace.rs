@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::cc::{PROGRAMS, with_clang};
-use crate::{Sandbox, assert_has, client, expect};
+use crate::{Sandbox, assert_has, client, expect, skip_without};
 
 /// What the client calls its thread.
 const THREAD_NAME: &str = "</script><i>\x1b\"";
@@ -251,8 +251,7 @@ fn a_browser_shows_the_page_with_names_as_text() {
     // SAFETY: it only reads this process's user.
     browser.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
     let Ok(output) = browser.arg(sandbox.0.join("page.html")).output() else {
-        assert!(std::env::var_os("CI").is_none(), "there is no `chromium` on PATH");
-        return eprintln!("skipped: there is no `chromium` on PATH");
+        return skip_without("chromium");
     };
     let page = String::from_utf8(output.stdout).unwrap();
     let shown = page.split_once("<script").expect("the browser gave no page").0;

@@ -70,4 +70,5 @@ fn the_other_tests_pass_on_a_gpu() {
     let output = command.output().unwrap();
     let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{out}{errors}");
+    repeat_skips(&errors);
 }

@@ -97,7 +97,7 @@ fn floats_are_added_in_one_order() {
     on_both_tiers(|| {
         let s = Setup::new();
         if info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_TYPE)) != CL_DEVICE_TYPE_CPU {
-            return println!("skipped: this order is the CPU's");
+            return skip("the device is not the CPU, whose order this is");
         }
         let calls = ["reduce", "scan_inclusive"].map(|kind| format!("work_group_{kind}_add(x)"));
         let values = Vec::from_iter(seeded(70).map(|bits| bits as i32 as f32));

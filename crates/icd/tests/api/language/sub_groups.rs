@@ -4,9 +4,7 @@ use super::*;
 
 fn sizes(s: &Setup) -> Vec<usize> {
     let sizes = infos!(usize, clGetDeviceInfo(s.device, CL_DEVICE_SUB_GROUP_SIZES_INTEL));
-    if sizes.is_empty() {
-        println!("skipped: the device has no sub-groups");
-    }
+    assert!(!sizes.is_empty(), "the device has no sub-groups");
     sizes
 }
 
@@ -195,9 +193,7 @@ fn a_sub_group_waits_for_its_lane_that_waits_for_a_later_one() {
     }";
     on_both_tiers(|| {
         let s = Setup::new();
-        if !sizes(&s).is_empty() {
-            assert_eq!(run(&s, kernel(&s, SOURCE), &[0u32; 200], &[200], &[100]), [100; 200]);
-        }
+        assert_eq!(run(&s, kernel(&s, SOURCE), &[0u32; 200], &[200], &[100]), [100; 200]);
     });
 }
 
@@ -223,8 +219,7 @@ fn ask(k: cl_kernel, name: u32, input: &[usize], answers: usize) -> Result<Vec<u
 #[test]
 fn the_host_learns_what_the_kernel_sees() {
     let s = Setup::new();
-    let required = sizes(&s).into_iter().map(Some);
-    for required in required.clone().chain(required.take(1).map(|_| None)) {
+    for required in sizes(&s).into_iter().map(Some).chain([None]) {
         let attribute =
             required.map(|it| format!("__attribute__((intel_reqd_sub_group_size({it})))"));
         let body = "kernel void k(global uint *out) { *out = get_max_sub_group_size(); }";
