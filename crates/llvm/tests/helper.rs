@@ -42,15 +42,30 @@ fn main() -> ExitCode {
         the_host_has_no_child_and_lends_no_descriptor,
         a_forked_host_gets_a_helper_of_its_own,
     ];
-    let filters: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     for (name, test) in tests {
-        if filters.is_empty() || filters.iter().any(|filter| name.contains(*filter)) {
+        if is_wanted(name, &args) {
             test();
             wait_until(|| helpers().is_empty());
             println!("test {name} ... ok");
         }
     }
     ExitCode::SUCCESS
+}
+
+/// Reads the arguments as the standard harness does, as far as they choose tests.
+fn is_wanted(name: &str, args: &[String]) -> bool {
+    let (mut args, mut filters) = (args.iter().map(String::as_str), Vec::new());
+    while let Some(arg) = args.next() {
+        let takes_value = ["--skip", "--test-threads", "--color", "--format"].contains(&arg);
+        let value = if takes_value { args.next() } else { None };
+        if arg == "--ignored" || (arg == "--skip" && value.is_some_and(|it| name.contains(it))) {
+            return false;
+        }
+        if !arg.starts_with('-') {
+            filters.push(arg);
+        }
+    }
+    filters.is_empty() || filters.into_iter().any(|filter| name.contains(filter))
 }
 
 fn helper_with(limits: Limits) -> Helper {
