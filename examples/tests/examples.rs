@@ -46,7 +46,7 @@ fn matrix() {
     prints(
         example("matrix").env("WEFT_TIER", "tuned"),
         true,
-        &["Weft: ", "product is right", "tuned"],
+        &["Weft: ", "product is right", "kernels 1, tuned 1,"],
     );
 }
 
@@ -91,8 +91,8 @@ fn primes() {
 
 #[test]
 fn quicksort() {
-    for tier in ["simple", "tuned"] {
-        let phrases = ["one launch sorted 100000 values", "sort.block", tier];
+    for (tier, counts) in [("simple", "kernels 4, tuned 0,"), ("tuned", "kernels 4, tuned 4,")] {
+        let phrases = ["one launch sorted 100000 values", "sort.block", counts];
         prints(example("quicksort").env("WEFT_TIER", tier), true, &phrases);
     }
 }

@@ -36,7 +36,8 @@ fn devices_are_found_by_type() {
         (cl!(clGetDeviceIDs(platform(), types, 0, null_mut(), &mut count)), count)
     };
     assert_eq!(find(CL_DEVICE_TYPE_DEFAULT), (CL_SUCCESS, 1));
-    assert_eq!(find(CL_DEVICE_TYPE_ALL), (CL_SUCCESS, 1));
+    assert_eq!(find(CL_DEVICE_TYPE_CPU), (CL_SUCCESS, 1));
+    assert_eq!(find(CL_DEVICE_TYPE_ALL), (CL_SUCCESS, 1 + find(CL_DEVICE_TYPE_GPU).1));
     assert_eq!(find(CL_DEVICE_TYPE_ACCELERATOR), (CL_DEVICE_NOT_FOUND, 0));
     assert_eq!(find(1 << 20).0, CL_INVALID_DEVICE_TYPE);
 }

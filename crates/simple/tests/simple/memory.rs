@@ -103,13 +103,18 @@ fn atomics_give_the_old_value_and_leave_the_new() {
             "func f0 \"k\" external (i64, i64, {ty}) -> () {{\nb0(v0: i64, v1: i64, v2: {ty}):
             {body}\nfence seq_cst device\nstore global align 4 v1, v3\nreturn\n}}"
         ));
-        for (old, operand) in [(6, ty.mask() - 2), (ty.mask(), 3)] {
+        let bits =
+            |x: f32| if ty == Type::I32 { x.to_bits().into() } else { f64::from(x).to_bits() };
+        let pairs = match op {
+            AtomicOp::FAdd => [(bits(1.5), bits(2.25)), (bits(8.0), bits(-4.25))],
+            _ => [(6, ty.mask() - 2), (ty.mask(), 3)],
+        };
+        for (old, operand) in pairs {
             let new = match op {
                 AtomicOp::Load => old,
                 AtomicOp::CmpXchg if old != 6 => old,
                 AtomicOp::Store | AtomicOp::Xchg | AtomicOp::CmpXchg => operand,
-                // The operands are NaNs, whose payloads are open.
-                AtomicOp::FAdd => continue,
+                AtomicOp::FAdd => bits(3.75),
                 _ => eval::binary(BinOp::from_name(op.name()).unwrap(), ty, old, operand),
             };
             let (mut cell, mut found) = ([old], [0u64]);

@@ -15,6 +15,8 @@ use weftcl_ir::{ArgKind, FuncId, Module};
 use weftcl_llvm::{Choice, Helper};
 use weftcl_simd::{Isa, Request};
 
+const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vectoriser/kernels");
+
 /// Buffers start on a cache line, as the device's do.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(align(64))]
@@ -151,11 +153,20 @@ fn helper() -> Helper {
 }
 
 fn check(file: &str) -> Case {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vectoriser/kernels");
-    let case = Case::read(&folder.join(file));
+    let case = Case::read(&Path::new(KERNELS).join(file));
     case.check_text();
     case.check_results(&helper());
     case
+}
+
+#[test]
+fn every_file_is_named_by_a_test() {
+    let words = include_str!("main.rs").split(|c: char| !c.is_alphanumeric() && c != '_');
+    for entry in Path::new(KERNELS).read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap();
+        assert!(words.clone().any(|word| name == word), "add {name:?} to `files!`");
+    }
 }
 
 /// Every argument is small, and says nothing of the object that a loaded address is in.

@@ -251,6 +251,8 @@ fn a_size_that_the_device_lacks_fails_the_build() {
             format!("__attribute__((intel_reqd_sub_group_size({size}))) kernel void k() {{}}");
         let program = s.source(&source);
         assert_eq!(build(program, c""), CL_BUILD_PROGRAM_FAILURE);
-        assert!(s.log(program).contains(&format!("{size}")), "{}", s.log(program));
+        let log = s.log(program);
+        let sentences = [format!("or 32, not {size}"), format!("requires sub-groups of {size},")];
+        assert!(sentences.iter().any(|sentence| log.contains(sentence)), "{log}");
     }
 }

@@ -33,6 +33,10 @@ fn every_float_is_within_the_limit() {
     let chosen = std::env::var("SWEEP").ok();
     let (s, format, mut failures) = (Setup::new(), Format::FLOAT, Vec::new());
     let out = s.buffer(&vec![[0_f32; 4]; WORK_ITEMS]);
+    for name in chosen.iter().flat_map(|names| names.split(',')) {
+        let is_known = FUNCTIONS.iter().any(|it| it.0.strip_suffix("(x)") == Some(name));
+        assert!(is_known, "SWEEP names `{name}`, which is no function of one argument");
+    }
     for &(expression, limit, reference) in FUNCTIONS {
         let Some(name) = expression.strip_suffix("(x)") else { continue };
         let wanted = match &chosen {

@@ -57,9 +57,10 @@ fn finds(kind: &str) {
     for name in names.into_iter().map(str::trim) {
         let (text, _) = check(&sandbox, 0, &[scenarios(), name, "fixed"]);
         assert_eq!(text, "weft check: no findings\n", "in the twin of {name}");
-        let Some(is_hint) = weftcl_check::Kind::named(kind).map(|it| it.is_hint()) else {
+        if kind == "none" {
             continue;
-        };
+        }
+        let is_hint = weftcl_check::Kind::named(kind).expect(kind).is_hint();
         let (text, report) = check(&sandbox, (!is_hint).into(), &[scenarios(), name]);
         let [wanted, other] = if is_hint { ["hints", "findings"] } else { ["findings", "hints"] };
         let is_right = matches!(list(&report, wanted), [it] if it["kind"] == kind && is_marked(it));
