@@ -4,7 +4,7 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::kit::*;
-use crate::process::{on_both_tiers, passes};
+use crate::process::{in_child, on_both_tiers, passes, status_of_fork};
 
 const SOURCE: &str = "
     kernel void k(global int *total) { atomic_inc(total); }
@@ -95,16 +95,8 @@ fn a_child_makes_its_own_context_whatever_the_other_threads_were_doing() {
             for _ in 0..2 {
                 scope.spawn(|| (0..).take_while(|_| !done.load(SeqCst)).for_each(from_scratch));
             }
-            // SAFETY: the child leaves by `_exit`, or by the alarm, and the parent waits for it.
-            let statuses = Vec::from_iter((0..8).map(|round| unsafe {
-                let (child, mut status) = (libc::fork(), 0);
-                if child == 0 {
-                    libc::alarm(100);
-                    libc::_exit(std::panic::catch_unwind(|| from_scratch(round)).is_err().into());
-                }
-                libc::waitpid(child, &mut status, 0);
-                status
-            }));
+            let statuses =
+                Vec::from_iter((0..8).map(|round| status_of_fork(|| from_scratch(round))));
             done.store(true, SeqCst);
             assert_eq!(statuses, [0; 8]);
         });
@@ -134,20 +126,17 @@ fn work_in_flight_goes_on_after_a_dlclose() {
 fn exit_while_other_threads_build_and_launch_keeps_its_status() {
     static ROUNDS: AtomicUsize = AtomicUsize::new(0);
     for tier in ["auto", "tuned"] {
-        let output = crate::process::in_child(
-            &[("WEFT_TIER", tier), ("WEFT_CACHE_DIR", "/dev/null")],
-            || {
-                for _ in 0..4 {
-                    std::thread::spawn(|| {
-                        loop {
-                            from_scratch(ROUNDS.fetch_add(1, SeqCst) as i32);
-                        }
-                    });
-                }
-                eventually(|| ROUNDS.load(SeqCst) > 6);
-                std::process::exit(42);
-            },
-        );
+        let output = in_child(&[("WEFT_TIER", tier), ("WEFT_CACHE_DIR", "/dev/null")], || {
+            for _ in 0..4 {
+                std::thread::spawn(|| {
+                    loop {
+                        from_scratch(ROUNDS.fetch_add(1, SeqCst) as i32);
+                    }
+                });
+            }
+            eventually(|| ROUNDS.load(SeqCst) > 6);
+            std::process::exit(42);
+        });
         assert_eq!(output.unwrap().status.code(), Some(42));
     }
 }

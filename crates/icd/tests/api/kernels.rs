@@ -10,12 +10,6 @@ const MIXED: &str = "
         out[0] = shared[0] + (maybe ? *maybe : 1000) + (int)vector.w + pair.tag + pair.big;
     }";
 
-fn enqueue(s: &Setup, k: cl_kernel, offset: &[usize], global: &[usize], local: &[usize]) -> cl_int {
-    let (dims, [offset, global, local]) =
-        (global.len() as u32, [offset, global, local].map(<[_]>::as_ptr));
-    cl!(clEnqueueNDRangeKernel(s.queue, k, dims, offset, global, local, 0, null(), null_mut()))
-}
-
 #[test]
 fn every_kind_of_argument_arrives_and_a_clone_keeps_them() {
     let s = Setup::new();

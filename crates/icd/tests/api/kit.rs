@@ -240,6 +240,19 @@ pub fn list(events: &[cl_event]) -> (u32, *const cl_event) {
     (events.len() as u32, if events.is_empty() { null() } else { events.as_ptr() })
 }
 
+/// Tries a launch with a local size. The offset may be empty.
+pub fn enqueue(
+    s: &Setup,
+    k: cl_kernel,
+    offset: &[usize],
+    global: &[usize],
+    local: &[usize],
+) -> cl_int {
+    let offset = if offset.is_empty() { null() } else { offset.as_ptr() };
+    let (dims, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
+    cl!(clEnqueueNDRangeKernel(s.queue, k, dims, offset, global, local, 0, null(), null_mut()))
+}
+
 /// Launches with no local size.
 #[track_caller]
 pub fn launch(

@@ -122,30 +122,20 @@ fn ptx_past_a_limit_is_refused() {
 fn a_launch_past_a_limit_is_refused() {
     on_both_tiers(|| {
         frugally(|s| {
-            let enqueue = |k, items: usize| {
+            let one_group = |k, items| {
                 arg(k, 0, s.buffer(&[0]));
-                cl!(clEnqueueNDRangeKernel(
-                    s.queue,
-                    k,
-                    1,
-                    null(),
-                    &items,
-                    &items,
-                    0,
-                    null(),
-                    null_mut()
-                ))
+                enqueue(s, k, &[], &[items], &[items])
             };
             let most = info!(u64, clGetDeviceInfo(s.device, CL_DEVICE_LOCAL_MEM_SIZE));
             let with_local =
                 |bytes| s.kernel(&kernel(&format!("volatile local char a[{bytes}]; a[x] = 1")));
-            assert_eq!(enqueue(with_local(most), 1), CL_SUCCESS);
-            assert_eq!(enqueue(with_local(most + 1), 1), CL_OUT_OF_RESOURCES);
+            assert_eq!(one_group(with_local(most), 1), CL_SUCCESS);
+            assert_eq!(one_group(with_local(most + 1), 1), CL_OUT_OF_RESOURCES);
             s.said("bytes of local memory and the device has");
             ok!(clFinish(s.queue));
 
-            let body = "volatile char a[1 << 30]; a[x] = 1; barrier(CLK_LOCAL_MEM_FENCE); x = a[x]";
-            assert_eq!(enqueue(s.kernel(&kernel(&body.replace("30", "29"))), 1024), CL_SUCCESS);
+            let body = "volatile char a[1 << 29]; a[x] = 1; barrier(CLK_LOCAL_MEM_FENCE); x = a[x]";
+            assert_eq!(one_group(s.kernel(&kernel(body)), 1024), CL_SUCCESS);
             assert_eq!(cl!(clFinish(s.queue)), CL_OUT_OF_RESOURCES);
         });
     });

@@ -41,6 +41,26 @@ pub fn on_both_tiers(body: fn()) {
         .and_then(|_| passes(&[("WEFT_TIER", "tuned"), ("WEFT_CACHE_DIR", cache)], body));
 }
 
+/// Runs `body` in the child of a fork. Its wait status is 0 if that passes in time.
+pub fn status_of_fork(body: impl FnOnce()) -> i32 {
+    // SAFETY: the child leaves by `_exit`, or by the alarm, and the parent waits for it.
+    unsafe {
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::alarm(100);
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
+            libc::_exit(outcome.is_err().into());
+        }
+        libc::waitpid(child, &mut status, 0);
+        status
+    }
+}
+
+#[track_caller]
+pub fn passes_in_fork(body: impl FnOnce()) {
+    assert_eq!(status_of_fork(body), 0);
+}
+
 /// A size from `/proc/self/status`, in bytes.
 pub fn process_bytes(name: &str) -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
@@ -86,18 +106,11 @@ fn a_forked_child_can_go_on_using_its_objects() {
             launch(s.queue, k, &[1], &[]);
             progresses_alone(&s);
             ok!(clFinish(s.queue));
-            // SAFETY: the child leaves by `_exit`, and the parent waits for it.
-            unsafe {
-                let child = libc::fork();
-                if child == 0 {
-                    launch(s.queue, k, &[1], &[]);
-                    progresses_alone(&s);
-                    libc::_exit(s.read(value)[0]);
-                }
-                let mut status = 0;
-                libc::waitpid(child, &mut status, 0);
-                assert_eq!(libc::WEXITSTATUS(status), round + 1);
-            }
+            passes_in_fork(|| {
+                launch(s.queue, k, &[1], &[]);
+                progresses_alone(&s);
+                assert_eq!(s.read::<i32>(value), [round + 1]);
+            });
         }
     });
 }
@@ -157,21 +170,6 @@ fn a_command_that_the_device_cannot_run_fails_the_next_wait() {
         assert_eq!((status(event), s.read::<i32>(value)), (CL_OUT_OF_RESOURCES, vec![0]));
     });
     assert!(errors.is_none_or(|errors| errors.contains("weft: a command failed: ")));
-}
-
-/// Checks that `body` passes, in time, in the child of a fork.
-fn passes_in_fork(body: impl FnOnce()) {
-    // SAFETY: the child leaves by `_exit`, or by the alarm, and the parent waits for it.
-    unsafe {
-        let (child, mut status) = (libc::fork(), 0);
-        if child == 0 {
-            libc::alarm(100);
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
-            libc::_exit(outcome.is_err().into());
-        }
-        libc::waitpid(child, &mut status, 0);
-        assert_eq!(status, 0);
-    }
 }
 
 #[test]

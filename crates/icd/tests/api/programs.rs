@@ -127,8 +127,10 @@ fn objects_libraries_and_executables_all_pass_through_binaries() {
     let loaded = reload(linked, CL_PROGRAM_BINARY_TYPE_EXECUTABLE);
     assert_eq!((build(loaded, c""), result(&s, loaded)), (CL_SUCCESS, 42));
     assert_eq!(binary(loaded), binary(linked));
-    assert_eq!(result(&s, link(&s, c"", &[caller, library]).0), 42);
-    assert_eq!(result(&s, link(&s, c"", &[caller, library]).0), 42);
+    // A link leaves its inputs fit for another.
+    for _ in 0..2 {
+        assert_eq!(result(&s, link(&s, c"", &[caller, library]).0), 42);
+    }
     assert_eq!(link(&s, c"", &[linked]), (null_mut(), CL_INVALID_OPERATION));
 }
 

@@ -2,6 +2,7 @@
 
 use super::{gpu, with_gpu};
 use crate::kit::*;
+use crate::process::passes_in_fork;
 
 /// Adds one on a device, and gives the status of the wait and the sum.
 fn count(s: &Setup) -> (cl_int, i32) {
@@ -42,20 +43,11 @@ fn a_forked_child_is_refused_the_gpu_and_keeps_the_cpu() {
     with_gpu(&[], || {
         let s = gpu();
         assert_eq!(count(&s), (CL_SUCCESS, 2));
-        let in_child = || {
-            let refused = count(&s).0 != CL_SUCCESS;
+        passes_in_fork(|| {
+            assert_ne!(count(&s).0, CL_SUCCESS);
             ok!(clReleaseCommandQueue(s.queue));
-            count(&Setup::on(CL_DEVICE_TYPE_CPU)).1 + i32::from(refused)
-        };
-        // SAFETY: the child leaves by `_exit`, and the parent waits for it.
-        unsafe {
-            let (child, mut status) = (libc::fork(), -1);
-            if child == 0 {
-                libc::_exit(in_child());
-            }
-            libc::waitpid(child, &mut status, 0);
-            assert_eq!(status, 3 << 8);
-        }
+            assert_eq!(count(&Setup::on(CL_DEVICE_TYPE_CPU)), (CL_SUCCESS, 2));
+        });
         assert_eq!(count(&s), (CL_SUCCESS, 2));
     });
 }

@@ -33,10 +33,9 @@ const SAMPLE: &[(u32, u32)] = &[
 ];
 
 fn formats(s: &Setup) -> Vec<(u32, u32)> {
-    let (mut all, mut count) = (vec![[0_u32; 2]; 256], 0);
-    let (flags, kind, to) = (CL_MEM_READ_ONLY, CL_MEM_OBJECT_IMAGE2D, all.as_mut_ptr());
-    ok!(clGetSupportedImageFormats(s.context, flags, kind, 256, to.cast(), &mut count));
-    all[..count as usize].iter().filter(|it| it[0] != CL_DEPTH).map(|&it| it.into()).collect()
+    let mut all = crate::images::formats(s, CL_MEM_READ_ONLY, CL_MEM_OBJECT_IMAGE2D);
+    all.retain(|format| format.0 != CL_DEPTH);
+    all
 }
 
 fn kernel(s: &Setup, kind: u32) -> cl_kernel {

@@ -1,4 +1,4 @@
-//! What OpenCL C has gained since 1.2. Each test runs on both forms of the CPU's code.
+//! What OpenCL C has gained since 1.2. Most tests run on both forms of the CPU's code.
 
 mod atomics;
 mod bits;
@@ -19,22 +19,6 @@ fn program(s: &Setup, source: &str, options: &CStr) -> cl_program {
 /// The kernel `k` of this OpenCL C 3.0 source.
 fn kernel(s: &Setup, source: &str) -> cl_kernel {
     make!(clCreateKernel(program(s, source, c"-cl-std=CL3.0"), c"k".as_ptr())).unwrap()
-}
-
-fn enqueue(s: &Setup, k: cl_kernel, offset: &[usize], global: &[usize], local: &[usize]) -> cl_int {
-    let offset = if offset.is_empty() { null() } else { offset.as_ptr() };
-    let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
-    cl!(clEnqueueNDRangeKernel(
-        s.queue,
-        k,
-        dimensions,
-        offset,
-        global,
-        local,
-        0,
-        null(),
-        null_mut()
-    ))
 }
 
 /// Launches a kernel whose only argument is a buffer of these items, and gives them afterwards.
