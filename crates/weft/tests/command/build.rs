@@ -4,14 +4,13 @@ use crate::{Sandbox, assert_has, expect};
 
 fn with_files() -> Sandbox {
     let sandbox = Sandbox::new();
-    std::fs::create_dir(sandbox.0.join("src")).unwrap();
     let source = "#include \"scale.h\"\n\
         kernel void first(global int *v, int n) { v[get_global_id(0)] = SCALE * n + BIAS; }\n\
         kernel void second(global int *v, global int *at) {\n\
         \x20   v[at[get_global_id(0)]] = 1;\n\
         }\n";
-    std::fs::write(sandbox.0.join("src/k.cl"), source).unwrap();
-    std::fs::write(sandbox.0.join("src/scale.h"), "#define SCALE 1000\n").unwrap();
+    sandbox.write("src/k.cl", source);
+    sandbox.write("src/scale.h", "#define SCALE 1000\n");
     sandbox
 }
 

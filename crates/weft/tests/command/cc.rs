@@ -62,8 +62,7 @@ fn the_runtime_api_has_hip_names_too() {
     let names = [("cudaDevAttr", "hipDeviceAttribute"), ("Prop ", "Prop_t "), ("cuda", "hip")];
     let source = std::fs::read_to_string(format!("{PROGRAMS}/runtime.cu")).unwrap();
     let source = names.iter().fold(source, |text, (cuda, hip)| text.replace(cuda, hip));
-    std::fs::write(sandbox.0.join("a.hip"), format!("#include <hip/hip_runtime.h>\n{source}"))
-        .unwrap();
+    sandbox.write("a.hip", &format!("#include <hip/hip_runtime.h>\n{source}"));
     expect(0, &mut sandbox.weft(&["cc", "-I", PROGRAMS, "a.hip"]));
     assert_runtime_works(sandbox.command(sandbox.0.join("a.out"), &[]));
 }
@@ -98,7 +97,7 @@ fn it_stands_in_for_nvcc_in_a_makefile() {
                 int *p; cudaMallocHost(&p, 4); start(p); cudaDeviceSynchronize(); return twice(*p); }",
         ),
     ];
-    files.iter().for_each(|(name, text)| std::fs::write(sandbox.0.join(name), text).unwrap());
+    files.iter().for_each(|(name, text)| sandbox.write(name, text));
     let common = ["cc", "-std=c++17", "-O3", "-arch=sm_60", "-Xcompiler", "-Wall,-fPIC"];
     let build = |more: &[&str]| assert_eq!(expect(0, sandbox.weft(&common).args(more)), "");
     build(&["-D", "VALUE=21", "-I", PROGRAMS, "-c", "kernel.cu"]);
@@ -116,7 +115,7 @@ fn the_linkers_options_keep_their_place() {
             "extern int status; __attribute__((constructor)) void f(void) { status = 42; }",
         ),
     ];
-    files.iter().for_each(|(name, text)| std::fs::write(sandbox.0.join(name), text).unwrap());
+    files.iter().for_each(|(name, text)| sandbox.write(name, text));
     expect(0, &mut sandbox.weft(&["cc", "-c", "unused.c"]));
     expect(0, &mut sandbox.command("ar", &["rc", "unused.a", "unused.o"]));
     let link = ["cc", "main.c", "-Wl,--whole-archive", "unused.a", "-Wl,--no-whole-archive"];
@@ -144,10 +143,10 @@ fn relocatable_device_code_is_linked() {
         ),
     ];
     for ((name, text), value) in files.into_iter().zip(["-DOWN=6", "-DOWN=2"]) {
-        std::fs::write(sandbox.0.join(name), format!("{own}\n{text}")).unwrap();
+        sandbox.write(name, &format!("{own}\n{text}"));
         expect(0, &mut sandbox.weft(&["cc", "-dc", value, name]));
     }
-    std::fs::write(sandbox.0.join("c.cu"), "__device__ int next(int x) { return x + 1; }").unwrap();
+    sandbox.write("c.cu", "__device__ int next(int x) { return x + 1; }");
     expect(0, &mut sandbox.weft(&["cc", "-rdc=true", "a.o", "b.o", "c.cu"]));
     everywhere(&sandbox).iter_mut().for_each(|command| drop(expect(42, command)));
     let incomplete = ["cc", "-shared", "-rdc=true", "-Xcompiler", "-fPIC", "-DOWN=1", "b.cu"];
@@ -178,7 +177,7 @@ fn what_is_unsupported_is_named_at_build_time() {
         ),
     ];
     for (source, message) in cases {
-        std::fs::write(sandbox.0.join("a.cu"), source).unwrap();
+        sandbox.write("a.cu", source);
         assert_has(&expect(1, &mut sandbox.weft(&["cc", "-c", "a.cu"])), message);
     }
 }

@@ -6,7 +6,7 @@ use crate::{Sandbox, assert_has, expect};
 fn bash_completes_subcommands_flags_and_their_values() {
     let sandbox = Sandbox::new();
     let script = expect(0, &mut sandbox.weft(&["completions", "bash"]));
-    std::fs::write(sandbox.0.join("weft.bash"), script).unwrap();
+    sandbox.write("weft.bash", &script);
     for (typed, offered) in [("do", "doctor"), ("run --st", "--stats"), ("build --emit a", "asm")] {
         let completion = format!(
             "source weft.bash; COMP_WORDS=(weft {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))

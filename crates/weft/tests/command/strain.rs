@@ -6,10 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use crate::tiers::{COMPILED, FETCHED, until_logged};
 use crate::{Sandbox, WEFT, assert_has, client, expect};
-
-const COMPILED: &str = "tuned 1, vectorised 1, launches 2, tuned compilations 1";
-const FETCHED: &str = "tuned 1, vectorised 1, launches 2, tuned compilations 0";
 
 impl Sandbox {
     /// Builds `strain.c`.
@@ -17,12 +15,6 @@ impl Sandbox {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/strain.c");
         expect(0, &mut self.command("cc", &["-shared", "-fPIC", "-o", "strain.so", source]));
         self.0.join("strain.so")
-    }
-
-    fn write(&self, name: &str, text: &str) -> PathBuf {
-        let path = self.0.join(name);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
-        path
     }
 
     fn entries(&self) -> Vec<PathBuf> {
@@ -33,9 +25,9 @@ impl Sandbox {
     fn with_helper(&self, script: Option<&str>, scenario: &str, tier: &str) -> Command {
         let library = std::env::current_exe().unwrap().with_file_name("libweftcl.so");
         let own = self.0.join("own/lib/libweftcl.so");
-        let icd = self.write("own/lib/weft.icd", own.to_str().unwrap());
+        self.write("own/lib/weft.icd", own.to_str().unwrap());
         if !own.exists() {
-            fs::hard_link(library, own).unwrap();
+            fs::hard_link(library, &own).unwrap();
         }
         if let Some(script) = script {
             // A file that this process had open for writing could be busy in another test's child.
@@ -44,7 +36,7 @@ impl Sandbox {
         }
         let mut command = self.command(client(), &[scenario]);
         command
-            .env("OCL_ICD_VENDORS", icd.with_file_name(""))
+            .env("OCL_ICD_VENDORS", own.with_file_name(""))
             .env("WEFT_TIER", tier)
             .env("WEFT_LOG", "1");
         command
@@ -128,7 +120,7 @@ fn with_a_helper_that_is_missing_foreign_or_killed_the_simple_form_goes_on() {
     {
         assert_has(&expect(3, &mut sandbox.with_helper(script, "twice", "tuned")), cause);
         let mut hot = sandbox.with_helper(script, "hot", "auto");
-        assert_has(&crate::tiers::until_logged(&mut hot, "has no tuned form"), cause);
+        assert_has(&until_logged(&mut hot, "has no tuned form"), cause);
     }
     let real = format!("exec '{WEFT}' \"$@\"");
     assert_has(

@@ -5,6 +5,10 @@ use std::process::{Command, Stdio};
 
 use crate::{Sandbox, assert_has, expect};
 
+/// The summaries of the scenario `twice` on tuned code, from a cold cache and from a warm one.
+pub const COMPILED: &str = "tuned 1, vectorised 1, launches 2, tuned compilations 1";
+pub const FETCHED: &str = "tuned 1, vectorised 1, launches 2, tuned compilations 0";
+
 #[test]
 fn results_hold_while_every_assumption_is_broken() {
     let sandbox = Sandbox::new();
@@ -37,8 +41,8 @@ fn a_hot_kernel_changes_form_and_each_work_item_still_runs_once() {
 fn a_warm_cache_serves_the_first_launch_and_a_damaged_one_is_ignored() {
     let sandbox = Sandbox::new();
     let summary = |tier| expect(0, &mut sandbox.scenario("twice", tier));
-    assert_has(&summary("tuned"), "tuned 1, vectorised 1, launches 2, tuned compilations 1");
-    assert_has(&summary("auto"), "tuned 1, vectorised 1, launches 2, tuned compilations 0");
+    assert_has(&summary("tuned"), COMPILED);
+    assert_has(&summary("auto"), FETCHED);
     assert_has(&summary("simple"), "tuned 0,");
     for entry in sandbox.0.join("cache/kernels").read_dir().unwrap() {
         let path = entry.unwrap().path();
@@ -47,7 +51,7 @@ fn a_warm_cache_serves_the_first_launch_and_a_damaged_one_is_ignored() {
         bytes[middle] ^= 1;
         std::fs::write(path, bytes).unwrap();
     }
-    assert_has(&summary("tuned"), "tuned 1, vectorised 1, launches 2, tuned compilations 1");
+    assert_has(&summary("tuned"), COMPILED);
 }
 
 #[test]

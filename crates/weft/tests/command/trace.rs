@@ -1,11 +1,12 @@
+//! `weft trace`: its timeline, its summary and its page.
+
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
 
 use serde_json::Value;
 
 use crate::cc::{PROGRAMS, with_clang};
+use crate::tiers::until_logged;
 use crate::{Sandbox, assert_has, client, expect, skip_without};
 
 /// What the client calls its thread.
@@ -143,12 +144,7 @@ fn the_summary_adds_up_the_timeline_and_finds_the_pauses() {
 fn a_change_of_tier_follows_a_compilation_beside_the_program() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.weft(&["trace", "-o", "trace.json", "--", client(), "hot"]);
-    command.env("WEFT_LOG", "1").stdin(Stdio::piped()).stderr(Stdio::piped());
-    let mut weft = command.spawn().unwrap();
-    for line in BufReader::new(weft.stderr.take().unwrap()).lines() {
-        weft.stdin.take_if(|_| line.unwrap().contains("kernel 'mix'"));
-    }
-    assert!(weft.wait().unwrap().success());
+    until_logged(&mut command, "kernel 'mix'");
     let events = events(&sandbox);
     let first = |name, detail| {
         let has = |slice: &&Value| slice["args"]["detail"].as_str().unwrap().starts_with(detail);
@@ -166,7 +162,7 @@ fn cuda_and_hip_programs_have_their_own_names_and_a_track_for_each_stream() {
     let source = std::fs::read_to_string(format!("{PROGRAMS}/streams.cu")).unwrap();
     let in_hip = source.replace("cuda_", "hip/hip_").replace("cuda", "hip");
     for (api, source, device) in [("cuda", &source, "gpu"), ("hip", &in_hip, "cpu")] {
-        std::fs::write(sandbox.0.join("a.cu"), source).unwrap();
+        sandbox.write("a.cu", source);
         expect(0, &mut sandbox.weft(&["cc", "a.cu"]));
         let summary = trace_on(&sandbox, device, &["./a.out"]);
         assert_eq!(row(&summary, "kernel", "scale<3>(int*)")[0], 1.0);

@@ -60,14 +60,14 @@ fn the_page_of_pitfalls_has_the_real_reports() {
         writeln!(snippets, "{}", scenario(&name(at, is_fixed), &side(diffs[at], is_fixed)))
             .unwrap();
     }
-    std::fs::write(sandbox.0.join("snippets.h"), snippets).unwrap();
+    sandbox.write("snippets.h", &snippets);
     let files = ["main.c", "page.c"].map(|file| format!("{SOURCES}/{file}"));
     expect(0, sandbox.command("cc", &["-g", "-pthread", "-I."]).args(files).arg(LOADER));
 
     let mut outdated = String::new();
     for (at, is_fixed) in runs {
         for file in ["app.c", "app.cl"] {
-            std::fs::write(sandbox.0.join(file), side(diffs[at], is_fixed)).unwrap();
+            sandbox.write(file, &side(diffs[at], is_fixed));
         }
         let (text, _) = check(&sandbox, (!is_fixed).into(), &["./a.out", &name(at, is_fixed)]);
         let total = if is_fixed { "weft check: no findings\n" } else { "weft check: 1 finding\n" };
