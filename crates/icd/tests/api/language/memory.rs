@@ -122,3 +122,19 @@ fn a_kernel_reads_what_it_wrote_to_an_image() {
         assert_eq!(run(&s, k, &[0; 32], &[16, 2], &[16, 1]), expected);
     });
 }
+
+#[test]
+fn what_only_dead_code_names_is_not_missed() {
+    on_both_tiers(|| {
+        let s = Setup::new();
+        let source = r#"constant int unused[2] = {1, 2}, table[2] = {3, 4};
+        int look_up(int at) { return unused[at]; }
+        kernel void k(global int *out) {
+            if (0) printf("%d %d", table[out[0]], look_up(out[1]));
+            out[get_global_id(0)] = 7;
+            return;
+            out[0] = table[out[1]];
+        }"#;
+        assert_eq!(run(&s, kernel(&s, source), &[0; 64], &[64], &[16]), [7; 64]);
+    });
+}
