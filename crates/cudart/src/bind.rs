@@ -120,8 +120,8 @@ fn pointer(name: &str) -> ArgInfo {
     ArgInfo { name, type_name, kind, is_const: false, is_volatile: false, is_restrict: false }
 }
 
-/// The optimiser takes it that no argument points into a variable. Here one may, so a kernel that
-/// names such a variable gets its pointers as mere numbers.
+/// A launch of disjoint arguments is taken to have none that points into a variable. Here one may, so
+/// a kernel that names such a variable gets its pointers as mere numbers.
 fn allow_aliases(module: &mut Module, kernel: FuncId, variables: &[GlobalId]) {
     let reached = module.reachable([RelocTarget::Function(kernel)]);
     if variables.iter().any(|&id| reached.contains(&RelocTarget::Global(id))) {

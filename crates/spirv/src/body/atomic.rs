@@ -39,7 +39,7 @@ impl<'a> Body<'a, '_> {
                 matches!(op, AtomicSMin | AtomicSMax),
             )?,
         };
-        let [order, scope] = self.ordering(semantics, scope);
+        let [mut order, scope] = self.ordering(semantics, scope);
         let mut args = vec![Arg::pointer(self.pointer(pointer)?, Pointee::Atomic(scalar))];
         let mut expected = None;
         match op {
@@ -50,11 +50,12 @@ impl<'a> Body<'a, '_> {
             }
             // The function leaves what it found where the expected value was.
             AtomicCompareExchange | AtomicCompareExchangeWeak => {
-                let [_, value, comparator] = first(rest)?;
+                let [on_failure, value, comparator] = first(rest)?;
                 let comparator = self.typed(comparator, ty)?;
                 let place = *expected.insert(self.spill(ty, &comparator)?);
                 args.push(Arg::pointer(place, Pointee::Number(scalar, 1)));
-                args.extend([Arg::number(scalar, &self.typed(value, ty)?), order.clone()]);
+                args.extend([Arg::number(scalar, &self.typed(value, ty)?), order]);
+                order = self.literal(Scalar::Int, self.order(on_failure) as i64);
             }
             _ => args.push(Arg::number(scalar, &self.typed(first::<1>(rest)?[0], ty)?)),
         }
