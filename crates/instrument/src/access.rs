@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use weftcl_ir::retry::half_within;
 use weftcl_ir::{
     Access, ArgKind, Atomic, AtomicOp, BinOp, Cast, Cmp, Language, Op, Order, Scope, Space, Type,
     Value,
@@ -174,10 +175,13 @@ impl Rewriter<'_> {
     pub fn atomic(&mut self, inst: Value, atomic: Atomic) {
         let (args, ty) = (self.b.func.values[inst].args.clone(), self.moved(inst));
         self.require(&args[1..], Use::AtomicOperand);
+        // A half is reached through its word, whose other half is no concern of the kernel's.
+        let half = half_within(self.b.func, args[0]);
+        let size = half.map_or(ty.bytes(), |_| 2);
         let reach = Reach {
             space: atomic.space,
-            size: ty.bytes(),
-            align: ty.bytes(),
+            size,
+            align: size,
             skew: 0,
             writes: atomic.op != AtomicOp::Load,
             atomic: Some(atomic),
@@ -185,7 +189,9 @@ impl Rewriter<'_> {
             polls: atomic.op != AtomicOp::Store && atomic.space != Space::Local,
             is_exact: false,
         };
-        self.b.func.values[inst].args[0] = self.reach(reach, Hook::Atomic, args[0], &[]);
+        let reached = self.reach(reach, Hook::Atomic, half.unwrap_or(args[0]), &[]);
+        self.b.func.values[inst].args[0] =
+            half.map_or(reached, |_| self.b.binary_imm(BinOp::And, reached, -4));
         self.keep(inst);
         if self.levels[inst] > Level::Defined {
             let origin = self.receive(offset_of!(Mailbox, origin), Type::I32);

@@ -1,6 +1,6 @@
 //! Builds the loop that makes any atomic update out of a compare-and-exchange.
 
-use crate::{Atomic, AtomicOp, BinOp, Block, Builder, Cmp, Edge, Op, Order, Type, Value};
+use crate::{Atomic, AtomicOp, BinOp, Block, Builder, Cmp, Edge, Function, Op, Order, Type, Value};
 
 /// The word that atomics reach a value through: the value itself, unless it has only 16 bits.
 #[derive(Clone, Copy)]
@@ -39,6 +39,20 @@ impl Word {
         let flipped = b.binary(BinOp::Shl, flipped, shift);
         b.binary(BinOp::Xor, whole, flipped)
     }
+}
+
+/// The address of the 16 bits that an atomic on this word is for, if the word was made here and has
+/// not been optimised since.
+pub fn half_within(func: &Function, word: Value) -> Option<Value> {
+    let operands = |value: Value, op: BinOp| match func.args(value) {
+        &[a, b] if func.op(value) == Op::Binary(op) => Some((a, b)),
+        _ => None,
+    };
+    let (address, back) = operands(word, BinOp::PtrAdd)?;
+    let (within, factor) = operands(back, BinOp::Mul)?;
+    let (masked, mask) = operands(within, BinOp::And)?;
+    let constants = [factor, mask].map(|value| func.as_const(value));
+    (masked == address && constants == [Some(u64::MAX), Some(2)]).then_some(address)
 }
 
 /// An atomic load of 16 bits, made on the aligned word that holds them.

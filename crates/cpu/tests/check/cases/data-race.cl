@@ -166,3 +166,12 @@ kernel void all_write_the_same(global int *out) {
 kernel void own_members(global struct { char a, b; short c; } *out) {
     if (I % 2) out[I / 2].a = 1; else { out[I / 2].b = 2; out[I / 2].c = 3; }
 }
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void k() {
+    local half pair[2] __attribute__((aligned(4)));
+    if (L == 0) pair[0] = 0;
+    barrier(LOCAL);
+    if (L == 0) pair[OR(0, 1)] = 1;
+    if (L == 1) atomic_fetch_add((local atomic_half *)pair, 1.0h); // here
+}

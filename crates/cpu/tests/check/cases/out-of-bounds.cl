@@ -137,3 +137,13 @@ kernel void from_one(global int *out, global int *in) {
     global int *both[2] = {in - 1, in + 64};
     out[I] = both[0][I + 1] + both[I / 64 + 1][-1] + (in + 1000)[I - 1000];
 }
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void k(global float *out) {
+    local atomic_half sums[3];
+    if (L < 3) atomic_store(sums + L, 0.0h);
+    barrier(LOCAL);
+    atomic_fetch_add(sums + L % OR(4, 3), 1.0h); // here
+    barrier(LOCAL);
+    out[I] = atomic_load(sums + 2);
+}

@@ -465,16 +465,32 @@ fn blocks_are_enqueued_and_are_not_kernels_for_the_host() {
     });
 }
 
-#[test]
-fn a_struct_argument_is_as_aligned_as_its_loads_claim() {
-    let text = ARGUMENTS.replace("Name %out", "Decorate %given Alignment 64\nName %out");
-    let il = weftcl_spirv::Il::parse(&Assembly::of(&text).bytes()).unwrap();
+fn translated(text: &str) -> weftcl_ir::Module {
+    let il = weftcl_spirv::Il::parse(&Assembly::of(text).bytes()).unwrap();
     let request = weftcl_spirv::Request {
         constants: &Default::default(),
         options: &Default::default(),
         features: &weftcl_clc::Features::all(),
     };
-    let module = il.compile(request).value.unwrap();
+    il.compile(request).value.unwrap()
+}
+
+#[test]
+fn a_swap_that_fails_keeps_its_own_order() {
+    // It releases if it succeeds, and acquires if it fails.
+    let text = "kernel
+        %word = Bitcast %global.int %out
+        %found = AtomicCompareExchange %int %word %1 %4 %2 %8 %7
+        Return
+        FunctionEnd";
+    let text = translated(text).to_string();
+    assert!(text.contains("acq_rel"), "{text}");
+}
+
+#[test]
+fn a_struct_argument_is_as_aligned_as_its_loads_claim() {
+    let module =
+        translated(&ARGUMENTS.replace("Name %out", "Decorate %given Alignment 64\nName %out"));
     let (.., info) = module.kernels().next().unwrap();
     assert_eq!(info.args[1].kind, weftcl_ir::ArgKind::Bytes { size: 16, align: 64 });
 }
