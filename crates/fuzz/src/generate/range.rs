@@ -15,13 +15,21 @@ impl Generator {
         self.rng.pick(bounds) + self.rng.pick(&[-2, -1, 0, 0, 0, 1, 2])
     }
 
+    /// Tests bits of a number one by one, the lowest among them, since each may be thought known.
+    fn bit_by_bit(&mut self, number: Expr) -> Expr {
+        let width = u64::from(number.ty.scalar().bits());
+        let places = (0..6).chain([(); 2].map(|()| self.rng.below(width)));
+        let bits = places.map(|place| number.clone().imm(And, 1i128 << place).imm(Ne, 0));
+        bits.reduce(|all, bit| all.imm(Mul, 3).op(Add, bit)).expect("there are bits")
+    }
+
     /// Mixes into the data something that a range of `number` could decide.
     fn probe(&mut self, number: &Expr, bounds: &[i128]) -> Option<Stmt> {
         let mut value = number.clone();
         for _ in 0..self.rng.range(1, 3) {
             let ty = value.ty.scalar();
             let (bound, power) = (self.near(bounds), 1i128 << self.rng.below(ty.bits().into()));
-            value = match self.rng.below(9) {
+            value = match self.rng.below(12) {
                 0 | 1 => value.to(self.rng.pick(&Scalar::INTEGERS)),
                 2 | 3 => value.imm(self.rng.pick(&Op::COMPARISONS), bound),
                 4 => value.imm(self.rng.pick(&[Min, Max, AddSat, SubSat]), bound),
@@ -31,7 +39,11 @@ impl Generator {
                 }
                 6 => value.imm(Shr, self.rng.below(ty.bits().into())),
                 7 => value.imm(And, self.rng.pick(&[power, power - 1, -power])),
-                _ => value.to(ty.unsigned()).imm(self.rng.pick(&[Add, Sub, Mul]), bound).to(ty),
+                8 => value.to(ty.unsigned()).imm(self.rng.pick(&[Add, Sub, Mul]), bound).to(ty),
+                _ => {
+                    value = self.bit_by_bit(value.to(ty.unsigned()));
+                    break;
+                }
             };
         }
         let variable = self.rng.try_pick(&self.scope.data)?;
@@ -51,7 +63,7 @@ impl Generator {
     }
 
     /// A loop whose counter has any type, takes long steps or ends next to a limit of its type, and
-    /// moves differently on each way round.
+    /// moves differently on each way round: further, back, to half its value or to a new start.
     pub(super) fn uneven_loop(&mut self) -> Option<Block> {
         let (ty, spread) = (self.rng.pick(&Scalar::INTEGERS), self.spread());
         let (least, greatest) = ty.limits();
@@ -69,7 +81,7 @@ impl Generator {
 
         let mut block = Block::new();
         let [start, end] = [start, end].map(|constant| self.blurred(ty, constant, spread));
-        let at = self.bind(&mut block, "j", start);
+        let at = self.bind(&mut block, "j", start.clone());
         let advance = |units: i128| {
             let op = if sign * units < 0 { Sub } else { Add };
             Stmt::update(&at, op, Expr::number(ty, unit * units.abs()))
@@ -77,26 +89,41 @@ impl Generator {
         let order = self.rng.pick(&if sign > 0 { [Lt, Lt, Le, Ne] } else { [Gt, Gt, Ge, Ne] });
         let compared = self.rng.pick(&[ty, ty, ty, ty.signed(), ty.unsigned(), Scalar::Long]);
         let mut test = at.clone().to(compared).op(order, end);
-        let shortcuts = Vec::from_iter((0..self.rng.below(3)).map(|_| self.rng.pick(&UNITS)));
-        let mut step = Block::new();
-        if wraps || order == Ne || compared != ty || shortcuts.iter().any(|&units| units < 1) {
+        let elsewhere = ty.integer(self.bits(ty));
+        let [restart, halve] = [
+            Stmt::Assign(at.clone(), Expr::number(ty, elsewhere)),
+            Stmt::update(&at, Shr, self.int(1)),
+        ];
+        let usual = if self.rng.percent(15) { halve.clone() } else { advance(1) };
+        let moves =
+            [advance(2), advance(3), advance(0), advance(-1), halve, restart.clone(), restart];
+        let shortcuts = Vec::from_iter((0..self.rng.below(3)).map(|_| self.rng.pick(&moves)));
+        let gets_on = usual == advance(1) && shortcuts.iter().all(|it| moves[..2].contains(it));
+        let mut body = Block::new();
+        if wraps || order == Ne || compared != ty || !gets_on {
             let (spend, left) = self.fuel(&mut block);
-            (step, test) = (vec![spend], test.and(left));
+            body.push(spend);
+            test = if self.rng.percent(30) { left } else { left.and(test) };
         }
 
-        let mut body = self.in_loop(Spread::Varying, |this| {
+        let bounds = [&bounds[..], &[elsewhere]].concat();
+        body.extend(self.in_loop(Spread::Varying, |this| {
             let mut body = Block::from_iter(this.probe(&at, &bounds));
-            for units in shortcuts {
+            for shortcut in shortcuts {
+                let at_first = at.clone().op(Eq, start.clone());
                 let on_counter = at.clone().imm(this.rng.pick(&[And, Lt, Eq]), this.near(&bounds));
-                let other = this.condition(0, spread);
-                let jump = this.rng.pick(&[Some(Stmt::Continue), Some(Stmt::Continue), None]);
-                let taken = [advance(units)].into_iter().chain(jump);
-                body.push(Stmt::when(this.rng.pick(&[on_counter, other]), Block::from_iter(taken)));
+                let tests = [at_first, on_counter, this.condition(0, spread)];
+                // A store keeps the branch from becoming a choice between values.
+                let mut taken = this.store().unwrap_or_default();
+                taken.push(shortcut);
+                taken.extend(this.rng.percent(75).then_some(Stmt::Continue));
+                body.push(Stmt::when(this.rng.pick(&tests), taken));
             }
             body.extend(this.probe(&at, &bounds));
             body
-        });
-        if self.rng.percent(60) { &mut body } else { &mut step }.push(advance(1));
+        }));
+        let mut step = Block::new();
+        if self.rng.percent(70) { &mut body } else { &mut step }.push(usual);
         let test_first = self.rng.percent(70);
         block.push(self.repeat(test_first, test, step, body));
         block.extend(self.probe(&at, &bounds));
@@ -124,6 +151,3 @@ impl Generator {
         Some(block)
     }
 }
-
-/// How far a counter moves on a way round that is not the usual one.
-const UNITS: [i128; 6] = [1, 2, 2, 3, 0, -1];
