@@ -196,6 +196,15 @@ impl Module {
         self.reach(roots, false)
     }
 
+    /// The variables among what a function reaches.
+    pub fn reachable_globals(&self, root: FuncId) -> impl Iterator<Item = (GlobalId, &Global)> {
+        let reached = self.reachable([RelocTarget::Function(root)]);
+        reached.into_iter().filter_map(|target| match target {
+            RelocTarget::Global(id) => Some((id, &self.globals[id])),
+            RelocTarget::Function(_) => None,
+        })
+    }
+
     fn reach(
         &self,
         roots: impl IntoIterator<Item = RelocTarget>,

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash};
 
 use smallvec::SmallVec;
 use weftcl_builtins::image::Descriptor;
-use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Op, Query, RelocTarget, Space};
+use weftcl_ir::{AccessQualifier, ArgKind, FuncId, Module, Op, Query, Space};
 use weftcl_opt::KnownArg;
 use weftcl_runtime::device::{Arg, Bytes, NdRange};
 use weftcl_simd::{Interest, Isa, Request};
@@ -63,11 +63,7 @@ pub struct Guard {
 impl Subjects {
     /// `module` holds only what the kernel reaches.
     pub fn new(module: &Module, kernel: FuncId, interest: &Interest) -> Self {
-        let reached = module.reachable([RelocTarget::Function(kernel)]).into_iter();
-        let variables = Vec::from_iter(reached.filter_map(|target| match target {
-            RelocTarget::Global(id) => Some(&module.globals[id]),
-            RelocTarget::Function(_) => None,
-        }));
+        let variables = Vec::from_iter(module.reachable_globals(kernel).map(|(_, global)| global));
         let has_variables = variables.iter().any(|it| it.space == Space::Global);
         let mut shape = vec![Subject::ZeroOffset, Subject::Disjoint];
         // A block reaches its parent's objects through any pointer among the bytes it has captured.

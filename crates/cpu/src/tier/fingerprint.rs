@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use weftcl_ir::{BlockData, FuncId, Function, GlobalId, Module, RelocTarget, Table};
+use weftcl_ir::{BlockData, FuncId, Function, Module};
 
 use crate::os::store::Digest;
 use crate::os::{machine, own_file};
@@ -16,26 +16,11 @@ pub fn fingerprint(module: &Module, kernel: FuncId) -> u128 {
     digest.add((own_file::build_id(), &machine::processor().identity, weftcl_simd::Isa::host()));
     digest.add((&weftcl_settings::get().llvm, kernel));
     module.functions.values().for_each(|func| add_function(&mut digest, func));
-    // Values in no block may name variables that have since been dropped.
-    let symbols = module.functions.values().flat_map(Function::symbols);
-    let mut globals = Vec::from_iter(symbols.filter_map(as_global));
-    let mut seen = Table::filled(module.globals.len(), false);
-    while let Some(id) = globals.pop() {
-        if !std::mem::replace(&mut seen[id], true) {
-            let global = &module.globals[id];
-            digest.add((id, global.space, global.size, global.align, &global.init));
-            digest.add(format!("{:?}", global.relocs));
-            globals.extend(global.relocs.iter().filter_map(|reloc| as_global(reloc.target)));
-        }
+    for (id, global) in module.reachable_globals(kernel) {
+        digest.add((id, global.space, global.size, global.align, &global.init));
+        digest.add(format!("{:?}", global.relocs));
     }
     digest.name()
-}
-
-fn as_global(target: RelocTarget) -> Option<GlobalId> {
-    match target {
-        RelocTarget::Global(id) => Some(id),
-        RelocTarget::Function(_) => None,
-    }
 }
 
 fn add_function(digest: &mut Digest, func: &Function) {
