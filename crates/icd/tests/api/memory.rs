@@ -95,6 +95,13 @@ fn a_build_too_large_for_the_memory_that_is_left_still_calls_back() {
     });
 }
 
+/// How many threads are not asleep, the caller among them.
+fn running_threads() -> usize {
+    let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    let states = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("status")).ok());
+    states.filter(|status| !status.contains("State:\tS")).count()
+}
+
 #[test]
 fn with_no_memory_at_all_new_work_is_refused_and_the_old_goes_on() {
     passes(&[("WEFT_TIER", "simple")], || {
@@ -113,6 +120,8 @@ fn with_no_memory_at_all_new_work_is_refused_and_the_old_goes_on() {
         let first = launch(s.queue, k, &[1], &[]);
         eventually(|| status(first) == CL_COMPLETE);
         launch(s.queue, k, &[1], &[gate]);
+        // The C library would end the process if a thread had yet to find room for its own data.
+        eventually(|| running_threads() == 1);
 
         let mut hoard = Vec::with_capacity(1 << 20);
         leave_room(0);
