@@ -22,7 +22,7 @@ use weftcl_opt::Level;
 
 use analysis::{Analysis, GroupView, origins};
 use plan::{Tile, buffers};
-use prepare::{Pauses, callees, induction, polling, runs, solo, sub_groups};
+use prepare::{Pauses, callees, gaps, induction, polling, runs, solo, sub_groups};
 
 /// Vector code needs little of LLVM but its code generator.
 const PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
@@ -54,12 +54,16 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
     let plans = plan::choose(&module, &module.functions[kernel], sub_group, request);
     let plan = plans[request.choice.min(plans.len() - 1)];
 
+    let lane_free = callees::lane_free(&module);
     let func = &mut module.functions[kernel];
     let view = GroupView { axis: plan.axes[0] };
     induction::split(func, &Analysis::new(func, &view, &[]));
     if plan.tile != Tile::SCALAR {
         runs::unroll(func, &Analysis::new(func, &view, &[]));
         analysis::canonicalize(func);
+        if gaps::fill(func, &Analysis::new(func, &view, &[]), &request.known, &lane_free) {
+            analysis::canonicalize(func);
+        }
     }
     let group = Analysis::new(func, &view, &[]);
     let args = func.kernel.iter().flat_map(|info| &info.args);

@@ -22,6 +22,9 @@ pub struct Record {
 /// The record that each access moves, or `None` for one that another access moves with its own.
 pub type Records = FxHashMap<Value, Option<Record>>;
 
+/// The bytes of the widest record.
+pub const WIDEST: i64 = 16;
+
 /// Looks back at most this far, which keeps the time linear.
 const OPEN_GROUPS: usize = 32;
 
@@ -114,7 +117,7 @@ impl Group {
         while let Some(first) = rest.first() {
             let fits = |size| self.record(rest, size, end, lanes);
             let Some(record) =
-                self.triple(rest).or_else(|| [16, 8, 4, 2].into_iter().find_map(fits))
+                self.triple(rest).or_else(|| [WIDEST, 8, 4, 2].into_iter().find_map(fits))
             else {
                 rest = &rest[1..];
                 continue;

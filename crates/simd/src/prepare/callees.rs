@@ -39,7 +39,7 @@ pub fn is_id(op: Op) -> bool {
 }
 
 /// The functions that have no effect and no private objects.
-pub(super) fn lane_free(module: &Module) -> Table<FuncId, bool> {
+pub fn lane_free(module: &Module) -> Table<FuncId, bool> {
     let bound = |op| matches!(op, Op::SlotAddr(_)) || op.has_effect() && !matches!(op, Op::Call(_));
     reaching(module, |func| has(func, bound)).values().map(|bound| !bound).collect()
 }

@@ -5,6 +5,7 @@ mod addresses;
 pub mod callees;
 mod carry;
 mod driver;
+pub mod gaps;
 mod ids;
 pub mod induction;
 mod liveness;

@@ -8,11 +8,9 @@ use weftcl_ir::cfg::Loop;
 use weftcl_ir::{BinOp, Block, Builder, Cmp, Edge, Function, Op, Terminator, Value};
 
 use crate::analysis::growth::{growth, is_inside};
-use crate::analysis::records::moved_type;
+use crate::analysis::records::{WIDEST, moved_type};
 use crate::analysis::{Analysis, Shape};
 
-/// The bytes of the widest record.
-const RECORD: i64 = 16;
 /// The most instructions that the copies may add up to.
 const SIZE_LIMIT: usize = 400;
 
@@ -41,7 +39,7 @@ impl<'a> Counted<'a> {
         else {
             return None;
         };
-        let step = growth(func, each, counter).filter(|step| (1..=RECORD).contains(step))?;
+        let step = growth(func, each, counter).filter(|step| (1..=WIDEST).contains(step))?;
         let is_plain = func.blocks[header].params.contains(&counter)
             && *stay == body.into()
             && func.blocks[header].insts == [*test]
@@ -64,10 +62,10 @@ impl<'a> Counted<'a> {
             let is_near = group.shapes[address]
                 .lanes
                 .stride()
-                .is_some_and(|s| s.unsigned_abs() < RECORD as u64);
+                .is_some_and(|s| s.unsigned_abs() < WIDEST as u64);
             growth(func, self.each, address).filter(|&growth| !is_near && growth >= size.into())
         });
-        let turns = (RECORD / growths.min()?).min(1 << most);
+        let turns = (WIDEST / growths.min()?).min(1 << most);
         (turns > 1 && !insts.iter().any(waits)).then_some(turns)
     }
 

@@ -8,6 +8,8 @@
 //! - `// options: TEXT` gives the build's options.
 //! - `// remark: TEXT` expects such a remark on its own line.
 
+mod gaps;
+
 use std::path::Path;
 
 use weftcl_cpu::direct::{Arg, Bytes, Form, NdRange, Runnable, exact_request};
@@ -31,14 +33,20 @@ struct Case {
 impl Case {
     fn read(path: &Path) -> Self {
         let source = std::fs::read_to_string(path).unwrap();
-        let built = match path.extension().is_some_and(|it| it == "ir") {
-            true => weftcl_clc::finish(weftcl_ir::text::parse(&source).unwrap()),
-            false => {
-                let options = source.lines().find_map(|line| line.strip_prefix("// options: "));
-                weftcl_clc::build(&source, options.unwrap_or(""))
-            }
-        };
-        let module = built.value.unwrap_or_else(|| panic!("{}", built.log));
+        if path.extension().is_some_and(|it| it == "cl") {
+            return Self::from_source(source);
+        }
+        let built = weftcl_clc::finish(weftcl_ir::text::parse(&source).unwrap());
+        Self::new(source, built.value.unwrap_or_else(|| panic!("{}", built.log)))
+    }
+
+    fn from_source(source: String) -> Self {
+        let options = source.lines().find_map(|line| line.strip_prefix("// options: "));
+        let built = weftcl_clc::build(&source, options.unwrap_or(""));
+        Self::new(source, built.value.unwrap_or_else(|| panic!("{}", built.log)))
+    }
+
+    fn new(source: String, module: Module) -> Self {
         Self { kernel: module.function_named("k").unwrap(), module, source }
     }
 
@@ -289,5 +297,5 @@ files! {
     sub_group_exits sub_group_sums_of_bytes recursion_is_masked lanes_share_an_atomic
     opposite_strides waits_while_walking waits_for_all_flags semaphore_gives_way lock_bit_gives_way
     cleared_bit_gives_way test_and_set_gives_way try_lock_gives_way volatile_reads_are_repeated
-    high_indices_stay_unsigned success_alone_ends_no_wait
+    high_indices_stay_unsigned success_alone_ends_no_wait gaps_are_filled
 }
