@@ -20,10 +20,14 @@ fn operands<const N: usize>(func: &Function, value: Value, op: Op) -> Option<[Va
     func.args(value).try_into().ok().filter(|_| func.op(value) == op)
 }
 
+/// Whether `sum` is `value + step`. Where a launch gave the value, folding has made both constants.
 fn is_sum(func: &Function, sum: Value, value: Value, step: i64) -> bool {
-    operands(func, sum, Op::Binary(BinOp::Add)).is_some_and(|[a, b]| {
-        a == value && func.as_const(b) == Some(step as u64 & func.ty(b).mask())
-    })
+    let is_constant = |it: Value, bits: u64| func.as_const(it) == Some(bits & func.ty(it).mask());
+    if let Some(bits) = func.as_const(value) {
+        return is_constant(sum, bits.wrapping_add_signed(step));
+    }
+    operands(func, sum, Op::Binary(BinOp::Add))
+        .is_some_and(|[a, b]| a == value && is_constant(b, step as u64))
 }
 
 fn delay(func: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {

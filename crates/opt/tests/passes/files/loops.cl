@@ -164,6 +164,30 @@ kernel void count_to_limit(global int *p) {
     p[get_global_id(0) + 100] = result;
 }
 
+// The same where the limit is a constant, as it is in a kernel's specialised code.
+// count: loop = 1, select in loops = 0
+kernel void count_to_constant(global int *p) {
+    uint x = p[get_global_id(0)], n = 0, result;
+    bool goes_on;
+    do {
+        goes_on = (x = x * 5 + 1) & 2044;
+        result = goes_on ? 300 : n;
+    } while (goes_on & (n++ < 299));
+    p[get_global_id(0) + 100] = result;
+}
+
+// The count never becomes this result.
+// count: loop = 1, select in loops = 1
+kernel void count_or_other_constant(global int *p) {
+    uint x = p[get_global_id(0)], n = 0, result;
+    bool goes_on;
+    do {
+        goes_on = (x = x * 5 + 1) & 2044;
+        result = goes_on ? 301 : n;
+    } while (goes_on & (n++ < 299));
+    p[get_global_id(0) + 100] = result;
+}
+
 // One more turn would change `x`.
 // count: loop = 1, select in loops = 1
 kernel void count_and_value(global int *p) {
