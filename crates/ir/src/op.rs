@@ -335,6 +335,16 @@ impl Op {
             || matches!(self, Query(..) | SlotAddr(_) | GlobalAddr(_) | FuncAddr(_) | Machine(_))
     }
 
+    /// Whether it is pure, and quick enough to run where its value may not be needed.
+    pub fn is_cheap(self) -> bool {
+        use BinOp::{FDiv, SDiv, SRem, UDiv, URem};
+        let is_slow = matches!(
+            self,
+            Self::Binary(SDiv | UDiv | SRem | URem | FDiv) | Self::Unary(UnOp::Sqrt)
+        );
+        self.is_pure() && !is_slow
+    }
+
     /// Whether the instruction must stay even if nothing uses its value.
     pub fn has_effect(self) -> bool {
         match self {

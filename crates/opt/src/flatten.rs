@@ -4,7 +4,7 @@
 //! shares a target with the first, as `&&` and `||` leave it. Inner shapes go first.
 
 use weftcl_ir::cfg::Flow;
-use weftcl_ir::{BinOp, Block, Builder, Edge, Function, Op, Table, Terminator, UnOp, Value};
+use weftcl_ir::{BinOp, Block, Builder, Edge, Function, Table, Terminator, Value};
 
 use crate::edit::is_cycle_head;
 
@@ -35,12 +35,7 @@ pub fn flatten(func: &mut Function, max_cost: usize) -> bool {
 }
 
 fn cost(func: &Function, inst: Value) -> usize {
-    use BinOp::*;
-    match func.op(inst) {
-        Op::Binary(SDiv | UDiv | SRem | URem | FDiv) | Op::Unary(UnOp::Sqrt) => MAX_ARM_COST + 1,
-        op if op.is_pure() => 1,
-        _ => MAX_ARM_COST + 1,
-    }
+    if func.op(inst).is_cheap() { 1 } else { MAX_ARM_COST + 1 }
 }
 
 struct Flatten<'a> {

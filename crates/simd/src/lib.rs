@@ -22,7 +22,7 @@ use weftcl_opt::Level;
 
 use analysis::{Analysis, GroupView, origins};
 use plan::{Tile, buffers};
-use prepare::{Pauses, callees, gaps, induction, polling, runs, solo, sub_groups};
+use prepare::{Pauses, callees, gaps, induction, latches, polling, runs, solo, sub_groups};
 
 /// Vector code needs little of LLVM but its code generator.
 const PASSES: &str = "function(sroa,early-cse,simplifycfg),always-inline,globaldce,\
@@ -65,6 +65,7 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
             analysis::canonicalize(func);
         }
     }
+    latches::empty(func, &Analysis::new(func, &view, &[]));
     let group = Analysis::new(func, &view, &[]);
     let args = func.kernel.iter().flat_map(|info| &info.args);
     let distinct_args = args

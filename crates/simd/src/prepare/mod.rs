@@ -8,6 +8,7 @@ mod driver;
 pub mod gaps;
 mod ids;
 pub mod induction;
+pub mod latches;
 mod liveness;
 pub mod polling;
 mod private;

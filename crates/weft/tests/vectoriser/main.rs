@@ -269,6 +269,15 @@ fn groups_wait_in_order() {
     assert_eq!(tuned.tile[1..], [1, 1]);
 }
 
+/// The test's `% 8` and the body's `* 77` are in one block.
+#[test]
+fn turns_are_one_block() {
+    let case = check("turns_are_one_block.cl");
+    let tuned = weftcl_simd::compile(&case.module, case.kernel, &case.exact_request()).unwrap();
+    let has_both = |block: &str| block.contains("<i32 7,") && block.contains("<i32 77,");
+    assert!(tuned.llvm.split(":\n").any(has_both));
+}
+
 /// OpenCL C cannot say this, but SPIR-V can.
 #[test]
 fn indirect_calls() {
