@@ -2,7 +2,7 @@
 //!
 //! LLVM moves the test of the count in `while (n < limit && goes_on)` to the end of the turn before,
 //! and gives the exit a choice between `n` and `limit`. Vector code would make that choice in every
-//! turn, for all lanes. Here the outcome of the test is carried into the next turn, whose `n` is then
+//! turn, for all lanes. Here the test takes effect in the next turn, whose `n` is then
 //! the result either way. That runs the body once more, so it must be one pure block.
 
 use weftcl_ir::cfg::Cfg;
@@ -68,16 +68,24 @@ fn delay(func: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
         return None;
     }
 
-    let (had_more, always) = (func.new_param(block, Type::I1), func.constant(Type::I1, 1));
-    entries.iter().for_each(|edge| edge.get_mut(func).args.push(always));
-    func.values[result].args[1] = count;
     let loc = func.blocks[block].loc;
+    let had_more = if func.as_const(limit).is_some_and(|limit| limit != 0) {
+        let test = func.new_value(Op::Cmp(Cmp::ULt), Type::I1, &[count, limit], loc);
+        func.blocks[block].insts.push(test);
+        test
+    } else {
+        // A limit of zero stands for a count that goes all the way round.
+        let always = func.constant(Type::I1, 1);
+        entries.iter().for_each(|edge| edge.get_mut(func).args.push(always));
+        func.blocks[block].term.edges_mut()[0].args.push(has_more);
+        func.new_param(block, Type::I1)
+    };
+    func.values[result].args[1] = count;
     let condition = func.new_value(Op::Binary(BinOp::And), Type::I1, &[goes_on, had_more], loc);
     let data = &mut func.blocks[block];
     data.insts.push(condition);
-    if let Terminator::Branch(both, [again, _]) = &mut data.term {
+    if let Terminator::Branch(both, _) = &mut data.term {
         *both = condition;
-        again.args.push(has_more);
     }
     Some(())
 }

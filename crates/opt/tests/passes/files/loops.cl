@@ -176,6 +176,19 @@ kernel void count_to_constant(global int *p) {
     p[get_global_id(0) + 100] = result;
 }
 
+// The count goes all the way round, so it is never below the limit.
+// count: loop = 1
+kernel void count_round(global int *p) {
+    uint x = p[get_global_id(0)];
+    uchar n = 0, result;
+    bool goes_on;
+    do {
+        goes_on = (x = x * 5 + 1) & 2044;
+        result = goes_on ? (uchar)0 : n;
+    } while (goes_on & (n++ < (uchar)255));
+    p[get_global_id(0) + 100] = result;
+}
+
 // The count never becomes this result.
 // count: loop = 1, select in loops = 1
 kernel void count_or_other_constant(global int *p) {
