@@ -2,8 +2,8 @@
 //!
 //! LLVM moves the test of the count in `while (n < limit && goes_on)` to the end of the turn before,
 //! and gives the exit a choice between `n` and `limit`. Vector code would make that choice in every
-//! turn, for all lanes. Here the test takes effect in the next turn, whose `n` is then
-//! the result either way. That runs the body once more, so it must be one pure block.
+//! turn, for all lanes. Here the test takes effect in the next turn, whose `n` is then the result either
+//! way. That runs the body once more, so it must be one pure block.
 
 use weftcl_ir::cfg::Cfg;
 use weftcl_ir::{BinOp, Block, Cmp, Function, Op, Terminator, Type, Value};
