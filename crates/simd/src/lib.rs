@@ -65,8 +65,10 @@ pub fn compile(module: &Module, kernel: FuncId, request: &Request) -> Result<Tun
             analysis::canonicalize(func);
         }
     }
-    latches::empty(func, &Analysis::new(func, &view, &[]));
-    let group = Analysis::new(func, &view, &[]);
+    let mut group = Analysis::new(func, &view, &[]);
+    if latches::empty(func, &group) {
+        group = Analysis::new(func, &view, &[]);
+    }
     let args = func.kernel.iter().flat_map(|info| &info.args);
     let distinct_args = args
         .map(|arg| match arg.kind {

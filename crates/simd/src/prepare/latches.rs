@@ -12,8 +12,10 @@ use crate::analysis::Analysis;
 const UNIFORM_LIMIT: usize = 1;
 const DIVERGENT_LIMIT: usize = 8;
 
-/// Needs canonical loops, and the analysis for a work-group. Keeps the control-flow graph.
-pub fn empty(func: &mut Function, group: &Analysis) {
+/// Needs canonical loops, and the analysis for a work-group. Keeps the control-flow graph, and says
+/// whether it moved anything.
+pub fn empty(func: &mut Function, group: &Analysis) -> bool {
+    let mut moved = false;
     let (cfg, loops) = (&group.flow.cfg, &group.flow.loops);
     for (id, each) in loops.loops.iter() {
         let latch = each.latches[0];
@@ -27,7 +29,9 @@ pub fn empty(func: &mut Function, group: &Analysis) {
             && data.insts.iter().all(|&inst| func.op(inst).is_cheap())
         {
             let insts = std::mem::take(&mut func.blocks[latch].insts);
+            moved |= !insts.is_empty();
             func.blocks[test].insts.extend(insts);
         }
     }
+    moved
 }
